@@ -40,16 +40,16 @@ CREATE TABLE hevo_internal.loads (
     format text,
     snapshot_at timestamptz,
     unloaded bigint,                                -- the load that an unload took back
-    staged bigint NOT NULL DEFAULT 0,
-    skipped bigint NOT NULL DEFAULT 0,
-    rejected bigint NOT NULL DEFAULT 0,
-    duplicates bigint NOT NULL DEFAULT 0,
-    versions_added bigint NOT NULL DEFAULT 0,
-    versions_changed bigint NOT NULL DEFAULT 0,
-    versions_removed bigint NOT NULL DEFAULT 0,
-    deleted bigint NOT NULL DEFAULT 0,
-    columns_added text[] NOT NULL DEFAULT '{}',
-    columns_missing text[] NOT NULL DEFAULT '{}',
+    staged bigint,                                  -- from here to columns_missing, NULL for none, which takes no room
+    skipped bigint,
+    rejected bigint,
+    duplicates bigint,
+    versions_added bigint,
+    versions_changed bigint,
+    versions_removed bigint,
+    deleted bigint,
+    columns_added text[],
+    columns_missing text[],
     elapsed interval NOT NULL,
     oldest timestamptz,                             -- of the events it brought: a seal after this forbids unload
     columns_known integer NOT NULL,                 -- the length of column_names then: its events lack later columns

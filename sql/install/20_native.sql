@@ -45,3 +45,9 @@ CREATE FUNCTION hevo_internal.settings_changed() RETURNS trigger
 CREATE TRIGGER settings_changed AFTER UPDATE OR DELETE ON hevo_internal.settings
     FOR EACH ROW EXECUTE FUNCTION hevo_internal.settings_changed();
 ALTER TABLE hevo_internal.settings ENABLE ALWAYS TRIGGER settings_changed;
+
+CREATE FUNCTION hevo_internal.markers_changed() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'hevo_markers_changed' LANGUAGE c;
+CREATE TRIGGER markers_changed AFTER INSERT OR UPDATE OR DELETE ON hevo_internal.markers
+    FOR EACH ROW EXECUTE FUNCTION hevo_internal.markers_changed();
+ALTER TABLE hevo_internal.markers ENABLE ALWAYS TRIGGER markers_changed;

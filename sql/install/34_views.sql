@@ -21,8 +21,12 @@ COMMENT ON VIEW hevo.histories IS 'the settings of each history that the role ma
 
 CREATE VIEW hevo.loads AS
     SELECT s.history::regclass, l.load_id, l.kind, l.label, l.role, l.started_at, l.source, l.format, l.snapshot_at,
-           l.unloaded, l.staged, l.skipped, l.rejected, l.duplicates, l.versions_added, l.versions_changed,
-           l.versions_removed, l.deleted, l.columns_added, l.columns_missing, l.elapsed
+           l.unloaded, coalesce(l.staged, 0) AS staged, coalesce(l.skipped, 0) AS skipped,
+           coalesce(l.rejected, 0) AS rejected, coalesce(l.duplicates, 0) AS duplicates,
+           coalesce(l.versions_added, 0) AS versions_added, coalesce(l.versions_changed, 0) AS versions_changed,
+           coalesce(l.versions_removed, 0) AS versions_removed, coalesce(l.deleted, 0) AS deleted,
+           coalesce(l.columns_added, '{}') AS columns_added, coalesce(l.columns_missing, '{}') AS columns_missing,
+           l.elapsed
     FROM hevo_internal.readable_loads l JOIN hevo_internal.readable_settings s ON s.id = l.history;
 COMMENT ON VIEW hevo.loads IS 'a row for each load: who loaded what, when, and with what result';
 

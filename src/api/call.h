@@ -8,7 +8,7 @@
     extern "C" {                                                                                                       \
     PG_FUNCTION_INFO_V1(name);                                                                                         \
     }                                                                                                                  \
-    extern "C" Datum name(PG_FUNCTION_ARGS)
+    extern "C" PGDLLEXPORT Datum name(PG_FUNCTION_ARGS)
 
 namespace hevo {
 

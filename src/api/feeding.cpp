@@ -53,9 +53,9 @@ HEVO_FUNCTION(hevo_load_inserted) {
         refuse_call("hevo.attach");
     char *const *arguments = trigger.tg_trigger->tgargs;
     Relation staged = trigger.tg_relation;
-    StoredSource rows(qualified_name(RelationGetRelid(staged)), RelationGetDescr(staged), trigger.tg_newtable);
-    Request request{history_of_trigger(*trigger.tg_trigger), &rows,
-                    reading_of(arguments[1], arguments[2], arguments[3])};
+    const Feeder feeder = feeder_of(trigger);
+    StoredSource rows(feeder.source, RelationGetDescr(staged), trigger.tg_newtable);
+    Request request{feeder.history, &rows, reading_of(arguments[1], arguments[2], arguments[3])};
     request.logged_source = rows.name();
     run_as_feeder(request.history, staged, [&] { load_changes(request); });
     return 0;
@@ -68,8 +68,8 @@ HEVO_FUNCTION(hevo_record_changes) {
     const bool needs_new = TRIGGER_FIRED_BY_UPDATE(event) || TRIGGER_FIRED_BY_INSERT(event);
     if (needs_old != (trigger.tg_oldtable != nullptr) || needs_new != (trigger.tg_newtable != nullptr))
         refuse_call("hevo.track");
-    const Oid history = history_of_trigger(*trigger.tg_trigger);
-    run_as_feeder(history, trigger.tg_relation, [&] { record_statement(history, trigger); });
+    const Feeder feeder = feeder_of(trigger);
+    run_as_feeder(feeder.history, trigger.tg_relation, [&] { record_statement(feeder, trigger); });
     return 0;
 }
 

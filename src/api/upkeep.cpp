@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "catalog/cache.h"
+#include "catalog/markers.h"
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "catalog/type_changes.h"
@@ -82,6 +83,13 @@ HEVO_FUNCTION(hevo_settings_changed) {
     const Datum history = slot_getattr(trigger.tg_trigslot, settings_table::kHistory + 1, &is_null);
     if (SearchSysCacheExists1(RELOID, history))
         CacheInvalidateRelcacheByRelid(DatumGetObjectId(history));
+    return 0;
+}
+
+HEVO_FUNCTION(hevo_markers_changed) {
+    if (RelationGetRelid(trigger_of(fcinfo).tg_relation) != private_table("markers"))
+        refuse_call();
+    announce_marker_change();
     return 0;
 }
 

@@ -11,7 +11,7 @@ struct Entry {
 };
 
 Entry *entries = nullptr;
-uint64 invalidations = 0;
+uint64 invalidations = 1;
 
 // A change of settings invalidates the history's relation: see hevo_settings_changed.
 void invalidate(Datum /*argument*/, Oid relation) {
@@ -39,27 +39,40 @@ void retire_stale_entries() {
 }
 
 Entry *build_entry(Oid table) {
-    static bool listening = false;
-    if (!listening) {
-        CacheRegisterRelcacheCallback(invalidate, 0);
-        CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_all, 0);
-        listening = true;
-    }
     retire_stale_entries();
 
     MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "hevo history", ALLOCSET_SMALL_SIZES);
-    const uint64 before = invalidations;
+    const uint64 before = catalog_changes();
     Relation relation = table_open(table, NoLock);
     Entry *entry = in_context(context, [&] {
         const History *history = describe_history(relation);
-        return make<Entry>(Entry{entries, context, history, invalidations == before});
+        return make<Entry>(Entry{entries, context, history, catalog_changes() == before});
     });
     table_close(relation, NoLock);
     MemoryContextSetParent(context, CacheMemoryContext);
     return entries = entry;
 }
 
+Oid history_fed_by(const Trigger &trigger) {
+    const Oid table = find_history(*DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(trigger.tgargs[0]))));
+    if (!OidIsValid(table))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("trigger \"%s\" feeds a history that this database does not have", trigger.tgname),
+                errhint("Drop the trigger, and call hevo.attach or hevo.track again."));
+    return table;
+}
+
 } // namespace
+
+uint64 catalog_changes() {
+    static bool listening = false;
+    if (!listening) {
+        CacheRegisterRelcacheCallback(invalidate, 0);
+        CacheRegisterSyscacheCallback(NAMESPACEOID, invalidate_all, 0);
+        listening = true;
+    }
+    return invalidations;
+}
 
 const History &open_history(Oid table, LOCKMODE mode) {
     LockRelationOid(table, mode);
@@ -85,18 +98,21 @@ void unlock_history(const History &history, LOCKMODE mode) {
     UnlockRelationOid(history.table, mode);
 }
 
-Oid history_of_trigger(const Trigger &trigger) {
-    const pg_uuid_t &id = *DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(trigger.tgargs[0])));
-    for (const Entry *entry = entries; entry != nullptr; entry = entry->next)
-        if (entry->valid && memcmp(&entry->history->id, &id, sizeof(id)) == 0)
-            return entry->history->table;
-
-    const Oid table = find_history(id);
-    if (!OidIsValid(table))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("trigger \"%s\" feeds a history that this database does not have", trigger.tgname),
-                errhint("Drop the trigger, and call hevo.attach or hevo.track again."));
-    return table;
+Feeder feeder_of(const TriggerData &trigger) {
+    struct Known {
+        Oid history;
+        std::array<char, 4 * NAMEDATALEN + 2> source; // room for two names of nothing but quotes
+    };
+    static std::array<Cached<Known>, 61> recent;
+    const Oid id = trigger.tg_trigger->tgoid;
+    const Known &known = recent[id % recent.size()].get(
+        [&] {
+            Known found{history_fed_by(*trigger.tg_trigger), {}};
+            strlcpy(found.source.data(), qualified_name(RelationGetRelid(trigger.tg_relation)), found.source.size());
+            return found;
+        },
+        id);
+    return {known.history, pstrdup(known.source.data())};
 }
 
 } // namespace hevo

@@ -1,9 +1,30 @@
-// Descriptions of histories, kept for the life of the backend so that a one-row load need not build one.
+// What a backend keeps from one load to the next, so that a load of one row need not look it all up.
 #pragma once
 
 #include "catalog/history.h"
 
 namespace hevo {
+
+// Grows whenever this backend hears that a relation or a schema has changed. Never 0.
+uint64 catalog_changes();
+
+// An answer from the catalogs, kept until they change or another `subject` is asked about.
+template <typename T> class Cached {
+public:
+    template <typename LookUp> const T &get(LookUp look_up, Oid subject = InvalidOid) {
+        if (const uint64 now = catalog_changes(); as_of_ != now || subject_ != subject) {
+            answer_ = look_up();
+            subject_ = subject;
+            as_of_ = now;
+        }
+        return answer_;
+    }
+
+private:
+    uint64 as_of_ = 0;
+    Oid subject_ = InvalidOid;
+    T answer_{};
+};
 
 // Locks the history and its memory table until the transaction ends. The result lives at least as long.
 const History &open_history(Oid table, LOCKMODE mode);
@@ -11,7 +32,11 @@ const History &open_history(Oid table, LOCKMODE mode);
 // Gives up the locks of one open_history().
 void unlock_history(const History &history, LOCKMODE mode);
 
-// The history that a trigger's argument names.
-Oid history_of_trigger(const Trigger &trigger);
+struct Feeder {
+    Oid history;        // the one that the trigger's argument names
+    const char *source; // the trigger's table, qualified and quoted
+};
+
+Feeder feeder_of(const TriggerData &trigger);
 
 } // namespace hevo

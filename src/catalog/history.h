@@ -71,6 +71,10 @@ struct History {
     bool has_erasures = false;
     Time sealed_before = kDawn;
 
+    // What read_markers() has learnt: there is no marker at or after this time, as of so many catalog_changes().
+    mutable Time markers_end = kNever;
+    mutable uint64 markers_end_as_of = 0;
+
     // In the order of Control.
     std::array<const char *, 3> own_controls() const { return {time_column, op_column, sequence_column}; }
     bool is_identified_by_id() const { return !identity.empty() && identity[0].column == id_column; }

@@ -1,5 +1,7 @@
 #include "catalog/load_log.h"
 
+#include "catalog/cache.h"
+#include "catalog/markers.h"
 #include "catalog/tables.h"
 
 extern "C" {
@@ -48,7 +50,8 @@ std::array<Datum, 12> LoadEntry::result() const {
 }
 
 LoadId next_load_id() {
-    return nextval_internal(private_table("load_ids"), false);
+    static Cached<Oid> sequence;
+    return nextval_internal(sequence.get([] { return private_table("load_ids"); }), false);
 }
 
 void log_load(const History &history, const LoadEntry &entry) {
@@ -64,15 +67,28 @@ void log_load(const History &history, const LoadEntry &entry) {
     row.set_text(kFormat, entry.format);
     row.set_int64(kSnapshotAt, entry.snapshot_at);
     row.set_int64(kUnloaded, entry.unloaded);
-    const auto result = entry.result();
-    for (int column = kStaged; column <= kElapsed; column++)
-        row.set(column, result[column - kStaged + 1]);
+    for (const auto &[column, count] : {std::pair{kStaged, entry.staged},
+                                        {kSkipped, entry.skipped},
+                                        {kRejected, entry.rejected},
+                                        {kDuplicates, entry.duplicates},
+                                        {kVersionsAdded, entry.versions_added},
+                                        {kVersionsChanged, entry.versions_changed},
+                                        {kVersionsRemoved, entry.versions_removed},
+                                        {kDeleted, entry.deleted}})
+        if (count != 0)
+            row.set_int64(column, count);
+    if (!entry.columns_added.empty())
+        row.set(kColumnsAdded, text_array(entry.columns_added));
+    if (!entry.columns_missing.empty())
+        row.set(kColumnsMissing, text_array(entry.columns_missing));
+    row.set(kElapsed, IntervalPGetDatum(&entry.elapsed));
     row.set_int64(kOldest, entry.oldest);
     row.set(kColumnsKnown, Int32GetDatum(history.columns_known));
     row.set(kPartial, BoolGetDatum(history.partial && entry.kind == LoadKind::Changes));
     row.set(kGaveIds, BoolGetDatum(entry.gave_ids));
     row.set(kOmitsUnchanged, BoolGetDatum(entry.omits_unchanged));
-    row.insert_into("loads");
+    static Cached<Oid> table;
+    row.insert_into(table.get([] { return private_table("loads"); }));
     CommandCounterIncrement();
 }
 
@@ -102,6 +118,7 @@ void forget_log(const pg_uuid_t &history) {
             scan.remove_current();
         scan.close();
     }
+    announce_marker_change();
 }
 
 void log_reject(const History &history, LoadId load, int64 row_number, const char *reason, Datum row, Datum digest) {
@@ -114,7 +131,7 @@ void log_reject(const History &history, LoadId load, int64 row_number, const cha
     reject.set(kRow, row);
     if (digest != 0)
         reject.set(kDigest, digest);
-    reject.insert_into("rejects");
+    reject.insert_into(private_table("rejects"));
 }
 
 } // namespace hevo

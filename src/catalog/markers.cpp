@@ -1,5 +1,6 @@
 #include "catalog/markers.h"
 
+#include "catalog/cache.h"
 #include "catalog/tables.h"
 
 extern "C" {
@@ -25,7 +26,7 @@ void insert(const History &history, const Marker &marker, int place) {
     row.set(column::kPlace, Int32GetDatum(place));
     row.set_int64(column::kSequence, marker.sequence);
     row.set(column::kIsSnapshot, BoolGetDatum(marker.is_snapshot));
-    row.insert_into("markers");
+    row.insert_into(private_table("markers"));
 }
 
 void remove_load(const History &history, const Marker &first) {
@@ -40,6 +41,12 @@ void remove_load(const History &history, const Marker &first) {
 
 Vector<Marker> read_markers(const History &history, Time first, Time last) {
     Vector<Marker> markers = make_vector<Marker>();
+    // Most events are later than every marker. A load that we have waited for announced its own before it let us go.
+    AcceptInvalidationMessages();
+    const uint64 as_of = catalog_changes();
+    if (first >= history.markers_end && as_of == history.markers_end_as_of)
+        return markers;
+
     PrivateScan scan = scan_from(history, first);
     while (const PrivateRow *row = scan.next()) {
         const Time time = DatumGetTimestampTz(row->get(column::kAt));
@@ -49,6 +56,10 @@ Vector<Marker> read_markers(const History &history, Time first, Time last) {
                       row->flag(column::kIsSnapshot)});
     }
     scan.close();
+    if (last == kNever) {
+        history.markers_end = markers.empty() ? first : markers.back().time + 1;
+        history.markers_end_as_of = as_of;
+    }
     return markers;
 }
 
@@ -68,6 +79,12 @@ void write_markers(const History &history, Span<const Marker> markers) {
     for (const Marker &marker : markers)
         if (marker.status == Marker::Status::Fresh)
             insert(history, marker, place++);
+    if (unloaded != markers.end() || place > 0)
+        announce_marker_change();
+}
+
+void announce_marker_change() {
+    CacheInvalidateRelcacheByRelid(private_table("markers"));
 }
 
 } // namespace hevo

@@ -15,4 +15,7 @@ void add_marker(Vector<Marker> &markers, const Marker &marker);
 // Stores the fresh ones and deletes the unloaded ones.
 void write_markers(const History &history, Span<const Marker> markers);
 
+// Due with every change to the table, a deletion too, which a rollback may undo. Backends remember what is not in it.
+void announce_marker_change();
+
 } // namespace hevo

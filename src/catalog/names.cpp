@@ -18,7 +18,7 @@ constexpr std::array<std::pair<const char *, Control>, 11> kControls{{
 }};
 
 bool has_prefix(const char *name, std::string_view prefix) {
-    return pg_strncasecmp(name, prefix.data(), prefix.size()) == 0;
+    return *name == prefix.front() && pg_strncasecmp(name, prefix.data(), prefix.size()) == 0;
 }
 
 } // namespace

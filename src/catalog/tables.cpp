@@ -6,8 +6,8 @@ Oid private_table(const char *name) {
     return get_relname_relid(name, get_namespace_oid("hevo_internal", false));
 }
 
-void PrivateRow::insert_into(const char *table) const {
-    Relation relation = table_open(private_table(table), RowExclusiveLock);
+void PrivateRow::insert_into(Oid table) const {
+    Relation relation = table_open(table, RowExclusiveLock);
     std::array<Datum, kWidest> values = values_;
     std::array<bool, kWidest> nulls{};
     std::transform(present_.begin(), present_.end(), nulls.begin(), [](bool present) { return !present; });

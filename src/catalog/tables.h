@@ -55,7 +55,7 @@ public:
         return present_[column] ? std::optional(DatumGetInt64(values_[column])) : std::nullopt;
     }
 
-    void insert_into(const char *table) const;
+    void insert_into(Oid table) const;
 
 private:
     friend class PrivateScan;

@@ -15,7 +15,7 @@ Names staged_names(const Source &source) {
     const Names names = column_names_of(source.layout());
     for (int i = 0; i < names.size(); i++) {
         for (int earlier = 0; names[i] != nullptr && earlier < i; earlier++)
-            if (names[earlier] != nullptr && strcmp(names[earlier], names[i]) == 0)
+            if (names[earlier] != nullptr && same_name(names[earlier], names[i]))
                 refuse_twins(source, names[i], names[i], names[i]);
     }
     return names;
@@ -25,8 +25,8 @@ void match_controls(const History &history, const Source &source, Matching &matc
     matching.of_control.fill(kNone);
     for (int i = 0; i < matching.staged.size(); i++) {
         const char *name = matching.staged[i];
-        matching.is_used[i] = name == nullptr || is_reserved(name);
         const std::optional<Control> control = name != nullptr ? control_named(name) : std::nullopt;
+        matching.is_used[i] = name == nullptr || control || is_reserved(name);
         if (!control)
             continue;
         if (const int earlier = std::exchange(matching.of_control[static_cast<int>(*control)], i); earlier != kNone)
@@ -109,7 +109,9 @@ void RowDecoder::bind(EventBuilder &builder) {
     const auto connect = [&](int position, Given &given) {
         Form_pg_attribute attribute = TupleDescAttr(source_.layout(), position);
         given.typmod = attribute->atttypmod;
-        given.type = getBaseTypeAndTypmod(attribute->atttypid, &given.typmod);
+        given.type = attribute->atttypid;
+        if (given.type >= FirstGenbkiObjectId) // no built-in type is a domain
+            given.type = getBaseTypeAndTypmod(given.type, &given.typmod);
         wires.push({position, &given});
         excluded_ = bms_del_member(excluded_, position);
     };

@@ -9,10 +9,11 @@ extern "C" {
 namespace hevo {
 
 SortedEvents::SortedEvents(const History &history)
-    : history_(history), context_(CurrentMemoryContext), key_context_(new_context("hevo sorted key")), codec_(history),
+    : history_(history), context_(CurrentMemoryContext), key_context_(new_context("hevo sorted key")),
       next_cells_(make_array<Cell>(history.columns.size())), key_(make_array<Cell>(history.columns.size())) {}
 
 void SortedEvents::begin_sort() {
+    codec_ = make<EventCodec>(history_);
     Vector<AttrNumber> attributes = make_vector<AttrNumber>();
     Vector<Oid> operators = make_vector<Oid>();
     Vector<Oid> collations = make_vector<Oid>();
@@ -21,7 +22,7 @@ void SortedEvents::begin_sort() {
         operators.push(less_than);
         collations.push(collation);
     };
-    if (codec_.abbreviates())
+    if (codec_->abbreviates())
         sort_by(EventCodec::kAbbreviationAttribute, Int8LessOperator, InvalidOid);
     AttrNumber attribute = EventCodec::kFirstIdentityAttribute;
     for (const IdentityColumn &identity : history_.identity) {
@@ -31,35 +32,33 @@ void SortedEvents::begin_sort() {
                 OidIsValid(collation) && identity.equal_as_bytes ? C_COLLATION_OID : collation);
     }
     sort_by(EventCodec::kTimeAttribute, Int8LessOperator, InvalidOid);
-    sort_ = tuplesort_begin_heap(codec_.layout(), attributes.size(), attributes.begin(), operators.begin(),
+    sort_ = tuplesort_begin_heap(codec_->layout(), attributes.size(), attributes.begin(), operators.begin(),
                                  collations.begin(), make_array<bool>(attributes.size()).begin(), kilobytes_, nullptr,
                                  TUPLESORT_NONE);
-    TupleTableSlot *row = MakeSingleTupleTableSlot(codec_.layout(), &TTSOpsMinimalTuple);
-    tuplesort_puttupleslot(sort_, ExecStoreMinimalTuple(first_, row, false));
+    tuplesort_puttupleslot(sort_, codec_->pack(next_));
 }
 
 void SortedEvents::add(const Event &event) {
-    TupleTableSlot *row = codec_.pack(event);
     if (count_++ == 0) {
-        first_ = in_context(context_, [&] { return ExecCopySlotMinimalTuple(row); });
+        next_ = event;
+        next_.fresh = has_next_ = true;
+        in_context(context_, [&] { copy_contents(history_, next_); });
         return;
     }
     if (sort_ == nullptr)
         in_context(context_, [&] { begin_sort(); });
-    tuplesort_puttupleslot(sort_, row);
+    tuplesort_puttupleslot(sort_, codec_->pack(event));
 }
 
 void SortedEvents::sort() {
-    if (sort_ != nullptr) {
-        tuplesort_performsort(sort_);
-        TuplesortInstrumentation method;
-        tuplesort_get_stats(sort_, &method);
-        // Only a sort in memory leaves its tuples where they are.
-        if (method.spaceType == SORT_SPACE_TYPE_MEMORY)
-            most_ahead_ = ahead_.size();
-    } else if (first_ != nullptr) {
-        unread_ = {&first_, 1};
-    }
+    if (sort_ == nullptr)
+        return;
+    tuplesort_performsort(sort_);
+    TuplesortInstrumentation method;
+    tuplesort_get_stats(sort_, &method);
+    // Only a sort in memory leaves its tuples where they are.
+    if (method.spaceType == SORT_SPACE_TYPE_MEMORY)
+        most_ahead_ = ahead_.size();
     fetch();
 }
 
@@ -77,21 +76,22 @@ void SortedEvents::read_ahead() {
 void SortedEvents::fetch() {
     if (unread_.empty() && sort_ != nullptr)
         read_ahead();
-    tuple_ = unread_.empty() ? nullptr : unread_[0];
-    if (tuple_ == nullptr)
+    has_next_ = !unread_.empty();
+    if (!has_next_)
         return;
+    tuple_ = unread_[0];
     unread_ = unread_.part(1, unread_.size());
-    next_ = codec_.unpack(tuple_, next_cells_.begin());
+    next_ = codec_->unpack(tuple_, next_cells_.begin());
 }
 
 const Cell *SortedEvents::next_key() {
-    if (tuple_ == nullptr)
+    if (!has_next_)
         return nullptr;
     MemoryContextReset(key_context_);
     for (const IdentityColumn &identity : history_.identity) {
         const Column &column = history_.columns[identity.column];
         key_[identity.column] = Cell::of(in_context(key_context_, [&] {
-            return datumCopy(next_cells_[identity.column].value, column.by_value, column.length);
+            return datumCopy(next_.cells[identity.column].value, column.by_value, column.length);
         }));
     }
     has_next_of_key_ = true;
@@ -103,12 +103,15 @@ void SortedEvents::skip() {
     CHECK_FOR_INTERRUPTS();
     fetch();
     // With no identity, each event is a record of its own.
-    has_next_of_key_ =
-        tuple_ != nullptr && !history_.identity.empty() && same_identity(history_, key_.begin(), next_.cells);
+    has_next_of_key_ = has_next_ && !history_.identity.empty() && same_identity(history_, key_.begin(), next_.cells);
 }
 
 // One allocation holds the event, its cells and a copy of the tuple that they point into.
 Event *SortedEvents::take() {
+    if (sort_ == nullptr) {
+        skip();
+        return make<Event>(next_);
+    }
     check_instant_size();
     const int width = history_.columns.size();
     char *memory = static_cast<char *>(palloc(sizeof(Event) + width * sizeof(Cell) + tuple_->t_len));

@@ -35,10 +35,10 @@ private:
     const History &history_;
     MemoryContext context_;
     MemoryContext key_context_;
-    EventCodec codec_;
     int kilobytes_ = maintenance_work_mem;
     int64 count_ = 0;
-    MinimalTuple first_ = nullptr; // one event needs no sort
+    // A lone event needs neither, and waits in next_.
+    EventCodec *codec_ = nullptr;
     Tuplesortstate *sort_ = nullptr;
 
     std::array<MinimalTuple, 32> ahead_{};
@@ -49,6 +49,7 @@ private:
     Event next_;
     Span<Cell> next_cells_;
     Span<Cell> key_;
+    bool has_next_ = false;
     bool has_next_of_key_ = false;
     Time instant_ = kNever;
     int64 instant_events_ = 0;

@@ -114,10 +114,10 @@ void correct_from_live_table(Recorder &recorder, const History &history, Trigger
 
 } // namespace
 
-void record_statement(Oid history_table, TriggerData &trigger) {
+void record_statement(const Feeder &feeder, TriggerData &trigger) {
     Relation live = trigger.tg_relation;
     if (TRIGGER_FIRED_BY_TRUNCATE(trigger.tg_event)) {
-        record_truncate(history_table, live);
+        record_truncate(feeder.history, live);
         return;
     }
     Tuplestorestate *changed = trigger.tg_newtable != nullptr ? trigger.tg_newtable : trigger.tg_oldtable;
@@ -125,13 +125,13 @@ void record_statement(Oid history_table, TriggerData &trigger) {
         return;
 
     const bool has_new_rows = trigger.tg_newtable != nullptr;
-    StoredSource rows(qualified_name(RelationGetRelid(live)), RelationGetDescr(live), changed);
+    StoredSource rows(feeder.source, RelationGetDescr(live), changed);
     StoredSource replaced(rows.name(), rows.layout(), trigger.tg_oldtable);
     LiveDecoder decoder(rows, has_new_rows ? Op::Insert : Op::Delete,
                         TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ? &replaced : nullptr);
 
-    const bool is_overtaken = was_overtaken(history_table);
-    const History &history = open_for(history_table, rows, decoder);
+    const bool is_overtaken = was_overtaken(feeder.history);
+    const History &history = open_for(feeder.history, rows, decoder);
     keep_in_use(history, [&] {
         Recorder recorder(history, KeyLocks::IfLarge::KeepClaiming);
         const bool has_delete = recorder.add(rows, decoder);

@@ -9,6 +9,10 @@
 extern "C" {
 #include "nodes/miscnodes.h"
 }
+#else
+// As from 16 on, since we hide every other symbol.
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
 #endif
 
 namespace hevo::compat {
@@ -26,6 +30,16 @@ inline bool owns_table(Oid table) {
     return object_ownercheck(RelationRelationId, table, GetUserId());
 #else
     return pg_class_ownercheck(table, GetUserId());
+#endif
+}
+
+// One of the server's own settings.
+inline config_generic *find_setting(const char *name) {
+#if PG_VERSION_NUM >= 160000
+    return find_option(name, false, false, ERROR);
+#else
+    return *std::find_if(get_guc_variables(), get_guc_variables() + GetNumConfigOptions(),
+                         [&](const config_generic *setting) { return strcmp(setting->name, name) == 0; });
 #endif
 }
 

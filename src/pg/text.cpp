@@ -43,7 +43,10 @@ void with_default_formats(Work work) {
 
 void with_default_zone_names(Work work) {
     constexpr const char *kSetting = "timezone_abbreviations";
-    if (strcmp(GetConfigOption(kSetting, false, false), "Default") == 0) {
+    static char *const *value = nullptr;
+    if (value == nullptr)
+        value = reinterpret_cast<config_string *>(compat::find_setting(kSetting))->variable;
+    if (strcmp(*value, "Default") == 0) {
         work();
         return;
     }
@@ -158,7 +161,7 @@ const char *quoted_list(Names names) {
 
 int find_name(Names names, const char *name) {
     for (int i = 0; i < names.size(); i++)
-        if (names[i] != nullptr && strcmp(names[i], name) == 0)
+        if (names[i] != nullptr && same_name(names[i], name))
             return i;
     int found = -1;
     for (int i = 0; i < names.size(); i++)

@@ -39,6 +39,11 @@ inline bool ends_with(std::string_view whole, std::string_view part) {
     return whole.size() >= part.size() && whole.substr(whole.size() - part.size()) == part;
 }
 
+// A load matches every staged name with every other, and most differ at once.
+inline bool same_name(const char *left, const char *right) {
+    return *left == *right && strcmp(left, right) == 0;
+}
+
 bool same_ignoring_case(std::string_view left, std::string_view right);
 std::string_view trimmed(std::string_view characters);
 const char *lower_case(std::string_view characters);

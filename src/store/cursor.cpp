@@ -8,9 +8,10 @@ extern "C" {
 namespace hevo {
 namespace {
 
-// Having inserted into it before spares a system call.
+// Having seen it with pages before spares a system call.
 bool is_empty(Relation table) {
-    return RelationGetTargetBlock(table) == InvalidBlockNumber && RelationGetNumberOfBlocks(table) == 0;
+    const BlockNumber seen = RelationGetSmgr(table)->smgr_cached_nblocks[MAIN_FORKNUM];
+    return (seen == 0 || seen == InvalidBlockNumber) && RelationGetNumberOfBlocks(table) == 0;
 }
 
 } // namespace
@@ -22,12 +23,9 @@ Cursor::Cursor(const History &history, Relation table, const ReadView &view)
         return;
     index_ = index_open(compat::primary_key_index(table), AccessShareLock);
     keys_ = make_array<ScanKeyData>(width + 1);
-    for (int i = 0; i < width; i++) {
-        const Oid type = index_->rd_opcintype[i];
-        const Oid equality = get_opfamily_member(index_->rd_opfamily[i], type, type, BTEqualStrategyNumber);
-        ScanKeyEntryInitialize(&keys_[i], 0, static_cast<AttrNumber>(i + 1), BTEqualStrategyNumber, InvalidOid,
-                               index_->rd_indcollation[i], get_opcode(equality), 0);
-    }
+    for (int i = 0; i < width; i++)
+        ScanKeyEntryInitializeWithInfo(&keys_[i], 0, static_cast<AttrNumber>(i + 1), BTEqualStrategyNumber, InvalidOid,
+                                       index_->rd_indcollation[i], &history.identity[i].operations->eq_opr_finfo, 0);
     const auto time = static_cast<AttrNumber>(width + 1);
     ScanKeyInit(&before_, time, BTLessStrategyNumber, F_TIMESTAMP_LT, 0);
     ScanKeyInit(&from_, time, BTGreaterEqualStrategyNumber, F_TIMESTAMP_GE, 0);

@@ -19,7 +19,8 @@ HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, 
                            Tuplestorestate *preview, Heirs &heirs, Progress &progress)
     : history_(history), schema_(schema), loaded_at_(loaded_at), heirs_(heirs), progress_(progress),
       context_(CurrentMemoryContext), versions_(history, history.table, view_),
-      memos_(history, history.memory_table, view_), version_output_(&output_for(history, versions_, preview, progress)),
+      memory_(table_open(history.memory_table, NoLock)), memo_cursor_(history, memory_, view_),
+      version_output_(&output_for(history, versions_, preview, progress)),
       closings_(history, loaded_at, versions_, *version_output_),
       keeps_memos_(preview == nullptr && !history.identity.empty()) {}
 
@@ -42,7 +43,7 @@ Time HistoryStore::last_event_time() {
     if (version != nullptr)
         last = std::max(version->began.time, version->ending.active ? kDawn : version->ending.last_step());
 
-    memos_.leaf().cursor.seek_before(key_, kNever);
+    memo_cursor_.seek_before(key_, kNever);
     past_memos_ = false;
     const Memo *memo = next_memo();
     memos_end_ = memo != nullptr ? memo->millisecond + kMillisecond : kDawn;
@@ -55,7 +56,10 @@ void HistoryStore::close() {
     if (memo_output_ != nullptr)
         memo_output_->finish();
     version_output_->finish();
-    memos_.close();
+    if (memos_ != nullptr)
+        memos_->close();
+    memo_cursor_.close();
+    table_close(memory_, NoLock);
     versions_.close();
     view_.close();
     CommandCounterIncrement();
@@ -70,16 +74,16 @@ bool HistoryStore::renew_arena() {
 StoredVersion *HistoryStore::last_version_before(Time millisecond) {
     if (newest_version_ && (*newest_version_ == nullptr || (*newest_version_)->valid_from < millisecond))
         return *newest_version_;
-    versions_.leaf().cursor.seek_before(key_, millisecond);
+    versions_.cursor().seek_before(key_, millisecond);
     return next_version();
 }
 
 void HistoryStore::seek_versions(Time millisecond) {
-    versions_.leaf().cursor.seek_from(key_, millisecond);
+    versions_.cursor().seek_from(key_, millisecond);
 }
 
 StoredVersion *HistoryStore::next_version() {
-    TupleTableSlot *row = versions_.leaf().cursor.next();
+    TupleTableSlot *row = versions_.cursor().next();
     if (row == nullptr)
         return nullptr;
     const Version version = read_version(history_, *versions_.from_leaf(row), arena_.array<Cell>(schema_.width()));
@@ -89,11 +93,11 @@ StoredVersion *HistoryStore::next_version() {
 void HistoryStore::seek_memos(Time millisecond) {
     past_memos_ = millisecond >= memos_end_;
     if (!past_memos_)
-        memos_.leaf().cursor.seek_from(key_, millisecond);
+        memo_cursor_.seek_from(key_, millisecond);
 }
 
 Memo *HistoryStore::next_memo() {
-    TupleTableSlot *row = past_memos_ ? nullptr : memos_.leaf().cursor.next();
+    TupleTableSlot *row = past_memos_ ? nullptr : memo_cursor_.next();
     if (row == nullptr)
         return nullptr;
     Memo *memo = arena_.copy(read_memo(history_, *row, arena_.array<Cell>(schema_.width())));
@@ -147,24 +151,29 @@ void HistoryStore::remove_version(const StoredVersion &stored) {
     version_output_->remove(stored.handle);
 }
 
-Output &HistoryStore::memo_output() {
-    if (memo_output_ == nullptr)
-        memo_output_ = in_context(context_, [&] { return make<Writer>(memos_, nullptr, progress_); });
-    return *memo_output_;
+void HistoryStore::open_memo_output() {
+    if (memos_ == nullptr)
+        in_context(context_, [&] {
+            memos_ = make<Table>(history_, history_.memory_table, view_);
+            memo_output_ = make<Writer>(*memos_, nullptr, progress_);
+        });
 }
 
 void HistoryStore::add_memo(const Memo &memo) {
     if (!keeps_memos_)
         return;
-    TupleTableSlot *row = memos_.blank_row();
+    open_memo_output();
+    TupleTableSlot *row = memos_->blank_row();
     write_memo(history_, memo, *row);
-    memo_output().insert(row);
+    memo_output_->insert(row);
 }
 
 void HistoryStore::remove_memo(const Memo &memo) {
     work_alone();
-    if (keeps_memos_)
-        memo_output().remove(memo.handle);
+    if (!keeps_memos_)
+        return;
+    open_memo_output();
+    memo_output_->remove(memo.handle);
 }
 
 void HistoryStore::bequeath(const Event &deletion, const Cell *state) {

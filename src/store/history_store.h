@@ -44,7 +44,7 @@ public:
     void bequeath(const Event &deletion, const Cell *state) override;
 
 private:
-    Output &memo_output();
+    void open_memo_output();
     const std::optional<PastLoad> &past_load(LoadId id);
 
     const History &history_;
@@ -55,9 +55,12 @@ private:
     MemoryContext context_;
     ReadView view_ = ReadView::latest();
     Table versions_;
-    Table memos_;
+    Relation memory_;
+    Cursor memo_cursor_;
     Output *version_output_;
     Closings closings_;
+    // Many small loads write no memo, and need neither.
+    Table *memos_ = nullptr;
     Output *memo_output_ = nullptr;
     bool keeps_memos_;
     KeyArena arena_;

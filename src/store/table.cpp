@@ -39,10 +39,8 @@ Table::Table(const History &history, Oid table, const ReadView &view)
 }
 
 Leaf *Table::open_leaf(ResultRelInfo *info) {
-    Relation relation = info->ri_RelationDesc;
-    check_plain_storage(relation);
-    Leaf *leaf =
-        make<Leaf>(Leaf{info, Cursor(history_, relation, view_), nullptr, nullptr, make_vector<TupleTableSlot *>()});
+    check_plain_storage(info->ri_RelationDesc);
+    Leaf *leaf = make<Leaf>(Leaf{info, nullptr, nullptr, nullptr, make_vector<TupleTableSlot *>()});
     // The executor keeps this field for COPY, which finds its state of a partition the same way.
     info->ri_CopyMultiInsertBuffer = reinterpret_cast<CopyMultiInsertBuffer *>(leaf);
     return leaves_.push(leaf);
@@ -55,6 +53,13 @@ void Table::route(TupleTableSlot *row) {
                                                           : open_leaf(info);
     });
     ResetPerTupleExprContext(executor_);
+}
+
+Cursor &Table::cursor() {
+    if (leaf_->cursor == nullptr)
+        leaf_->cursor =
+            in_context(executor_->es_query_cxt, [&] { return make<Cursor>(history_, leaf_->relation(), view_); });
+    return *leaf_->cursor;
 }
 
 TupleTableSlot *Table::blank_row() {
@@ -99,7 +104,8 @@ TupleTableSlot *Table::to_leaf(TupleTableSlot *row) {
 
 void Table::close() {
     for (Leaf *leaf : leaves_)
-        leaf->cursor.close();
+        if (leaf->cursor != nullptr)
+            leaf->cursor->close();
     ExecResetTupleTable(executor_->es_tupleTable, false);
     if (routing_ != nullptr)
         ExecCleanupTupleRouting(statement_, routing_);

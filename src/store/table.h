@@ -9,7 +9,7 @@ namespace hevo {
 // A table that holds rows: the table itself, or a partition of it.
 struct Leaf {
     ResultRelInfo *info;
-    Cursor cursor;
+    Cursor *cursor = nullptr;
     TupleTableSlot *fetched = nullptr; // a row as it is stored
     TupleTableSlot *written = nullptr; // a row on its way in
     // Rows that wait to be inserted together.
@@ -29,6 +29,7 @@ public:
     void route(TupleTableSlot *row);
     Leaf &leaf() const { return *leaf_; }
     Span<Leaf *> leaves() const { return leaves_; }
+    Cursor &cursor(); // on the present leaf
 
     // These rows have the layout of the table itself. Each call overwrites the one before.
     TupleTableSlot *blank_row();

@@ -53,6 +53,8 @@ step snapshot2 { CALL snapshot(ARRAY[1], 'a', 5); }
 step older2 { CALL snapshot(ARRAY[1, 2], 'b', 3); }
 step rival2 { CALL snapshot(ARRAY[1], 'z', 5); }
 step late2 { CALL load(ARRAY[1, 2], 'b', 3); }
+step early2 { CALL load(ARRAY[1], 'a', 2); }
+step lone2 { CALL load(ARRAY[2], 'b', 3); }
 step end2 { COMMIT; }
 step outcome { TABLE outcome; }
 
@@ -61,6 +63,9 @@ permutation snapshot1 late2 outcome
 permutation begin1 snapshot1 rc late2 commit1 end2 outcome
 permutation begin1 snapshot1 rr late2 commit1 end2 outcome
 permutation begin1 snapshot1 ser late2 commit1 end2 outcome
+
+# So does one from a backend that last found no snapshot.
+permutation early2 begin1 snapshot1 lone2 commit1 outcome
 
 # A snapshot waits for a late event.
 permutation late1 snapshot2 outcome
