@@ -3,6 +3,7 @@
 #include "catalog/ids.h"
 #include "catalog/key_change.h"
 #include "catalog/markers.h"
+#include "pg/disk_watch.h"
 #include "store/locks.h"
 
 namespace hevo {
@@ -45,8 +46,12 @@ void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_k
     merge.progress.enter(Progress::Phase::Writing);
     const HistorySchema schema(merge.history);
     HistoryStore store(merge.history, schema, merge.loaded_at, merge.preview, heirs, merge.progress);
+    store.expect_events(events.size());
+    DiskWatch disk;
     while (const Cell *key = events.next_key()) {
         merge.progress.count_record();
+        if (events.sees_further() && effective_io_concurrency > 0 && disk.saw_reads())
+            events.foresee([&](const Event &event) { store.prefetch(event); });
         store.begin_key(key);
         Timeline timeline(schema, store, merge.markers, merge.unloading, tally);
         merge_key(events, timeline, store);
@@ -69,7 +74,7 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
     // Only two keys that trade places in one instant, again and again, could go on for ever.
     constexpr int kMostRounds = 10000;
     Tally tally;
-    if (events.is_empty())
+    if (events.size() == 0)
         return tally;
     Inheritances *heirs = &Inheritances::create(history);
     run_round(*this, events, merge_key, *heirs, tally);

@@ -10,10 +10,12 @@ namespace hevo {
 
 SortedEvents::SortedEvents(const History &history)
     : history_(history), context_(CurrentMemoryContext), key_context_(new_context("hevo sorted key")),
-      next_cells_(make_array<Cell>(history.columns.size())), key_(make_array<Cell>(history.columns.size())) {}
+      key_(make_array<Cell>(history.columns.size())) {}
 
 void SortedEvents::begin_sort() {
     codec_ = make<EventCodec>(history_);
+    next_cells_ = make_array<Cell>(history_.columns.size());
+    foreseen_cells_ = make_array<Cell>(history_.columns.size());
     Vector<AttrNumber> attributes = make_vector<AttrNumber>();
     Vector<Oid> operators = make_vector<Oid>();
     Vector<Oid> collations = make_vector<Oid>();
@@ -67,6 +69,7 @@ void SortedEvents::sort() {
 void SortedEvents::read_ahead() {
     unread_ = {ahead_.data(), static_cast<int>(std::min<int64>(most_ahead_, count_ - read_count_))};
     read_count_ += unread_.size();
+    has_read_ahead_ = true;
     for (MinimalTuple &tuple : unread_) {
         tuple = reinterpret_cast<MinimalTuple>(tuplesort_getheaptuple(sort_, true));
         prefetch_row(tuple);
@@ -82,6 +85,11 @@ void SortedEvents::fetch() {
     tuple_ = unread_[0];
     unread_ = unread_.part(1, unread_.size());
     next_ = codec_->unpack(tuple_, next_cells_.begin());
+}
+
+void SortedEvents::foresee(Callback<const Event &> visit) {
+    for (MinimalTuple tuple : unread_)
+        visit(codec_->unpack(tuple, foreseen_cells_.begin()));
 }
 
 const Cell *SortedEvents::next_key() {

@@ -3,6 +3,7 @@
 
 #include "core/timeline.h"
 #include "load/event_codec.h"
+#include "pg/callback.h"
 
 namespace hevo {
 
@@ -13,7 +14,7 @@ public:
     // Must come before the second event. The default is maintenance_work_mem.
     void limit_memory(int kilobytes) { kilobytes_ = kilobytes; }
     void add(const Event &event);
-    bool is_empty() const { return count_ == 0; }
+    int64 size() const { return count_; }
     void sort();
 
     // The identity of the next key, valid until the next call. nullptr after the last.
@@ -23,6 +24,10 @@ public:
     // Without a copy: valid until skip() or take().
     const Event *peek() const { return has_next_of_key_ ? &next_ : nullptr; }
     void skip();
+
+    // True once for each few events that a sort in memory has ready. foresee() shows them.
+    bool sees_further() { return std::exchange(has_read_ahead_, false) && !unread_.empty(); }
+    void foresee(Callback<const Event &> visit);
 
     void close();
 
@@ -45,9 +50,11 @@ private:
     int most_ahead_ = 1;
     int64 read_count_ = 0;
     Span<MinimalTuple> unread_;
+    bool has_read_ahead_ = false;
     MinimalTuple tuple_ = nullptr;
     Event next_;
     Span<Cell> next_cells_;
+    Span<Cell> foreseen_cells_;
     Span<Cell> key_;
     bool has_next_ = false;
     bool has_next_of_key_ = false;

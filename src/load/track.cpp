@@ -40,7 +40,7 @@ public:
         Reader(history_, {Purpose::Tracking, kNoLoad, started_at_, {}, true}, OnError::Stop, rows, decoder, counts,
                progress_)
             .read([&](Event event) {
-                event.time = ++count_;
+                event.time = ++place_;
                 has_delete |= event.is_delete();
                 events_.add(event);
                 locks_.add(event.cells);
@@ -79,7 +79,7 @@ private:
     Progress progress_;
     SortedEvents events_;
     KeyLocks locks_;
-    Time count_ = 0;
+    Time place_ = started_at_; // orders the changes until they get their stamps
 };
 
 const History &open_for(Oid table, Source &rows, LiveDecoder &decoder) {

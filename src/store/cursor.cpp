@@ -67,6 +67,14 @@ TupleTableSlot *Cursor::next() {
     return copy_;
 }
 
+void Cursor::prefetch_before(const Cell *key, Time time) {
+    seek_before(key, time);
+    if (std::exchange(exhausted_, true))
+        return;
+    if (ItemPointer row = in_context(found_->tts_mcxt, [&] { return index_getnext_tid(scan_, direction_); }))
+        PrefetchBuffer(table_, MAIN_FORKNUM, ItemPointerGetBlockNumber(row));
+}
+
 void Cursor::close() {
     if (scan_ == nullptr)
         return;

@@ -15,6 +15,8 @@ public:
     void seek_from(const Cell *key, Time time);   // oldest first
     // The row's values are copied into the present context.
     TupleTableSlot *next();
+    // Asks for the page of the row that seek_before() would find, and does not wait for it. Ends the present search.
+    void prefetch_before(const Cell *key, Time time);
     void close();
 
 private:

@@ -24,6 +24,11 @@ HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, 
       closings_(history, loaded_at, versions_, *version_output_),
       keeps_memos_(preview == nullptr && !history.identity.empty()) {}
 
+void HistoryStore::prefetch(const Event &event) {
+    begin_key(event.cells);
+    versions_.cursor().prefetch_before(key_, millisecond_of(event.time));
+}
+
 void HistoryStore::begin_key(const Cell *key) {
     arena_.clear();
     key_ = key;
@@ -138,7 +143,7 @@ void HistoryStore::add_version(const Version &version) {
 }
 
 void HistoryStore::change_version(const StoredVersion &stored, const Version &version) {
-    if (only_ending_differs(stored, version) && version_output_->takes_any_order()) {
+    if (delays_closings_ && only_ending_differs(stored, version) && version_output_->takes_any_order()) {
         closings_.add(stored.handle, version.ending);
         return;
     }

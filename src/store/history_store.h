@@ -5,6 +5,7 @@
 #include "catalog/values.h"
 #include "pg/progress.h"
 #include "store/closings.h"
+#include "store/index_worker.h"
 #include "store/key_arena.h"
 #include "store/table.h"
 
@@ -15,6 +16,11 @@ public:
     // With `preview`, versions go there and nothing is written.
     HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, Tuplestorestate *preview,
                  Heirs &heirs, Progress &progress);
+
+    // Too few for a worker, and closings are written at once, so that the log is flushed while the load goes on.
+    void expect_events(int64 count) { delays_closings_ = count >= IndexWorker::kWorthwhileRun; }
+    // Has the disk start on the version that the event will meet, for a second search of the index. Comes between keys.
+    void prefetch(const Event &event);
 
     // Frees what the last key used, and makes arena() the present context.
     void begin_key(const Cell *key);
@@ -59,6 +65,7 @@ private:
     Cursor memo_cursor_;
     Output *version_output_;
     Closings closings_;
+    bool delays_closings_ = false;
     // Many small loads write no memo, and need neither.
     Table *memos_ = nullptr;
     Output *memo_output_ = nullptr;

@@ -7,6 +7,9 @@ namespace hevo {
 
 class IndexWorker {
 public:
+    // After so many inserts and nothing else, a worker is likely to earn its start, in this run and the next.
+    static constexpr int kWorthwhileRun = 4000;
+
     // Whether one is allowed, and inserting into the table runs none of a user's code, which might not be parallel
     // safe.
     static bool can_serve(const ResultRelInfo &table);

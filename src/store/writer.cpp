@@ -10,8 +10,6 @@ namespace {
 
 constexpr int kMostWaitingRows = 1000;
 constexpr std::size_t kMostWaitingBytes = 256 << 10;
-// After so many inserts and nothing else, a worker is likely to earn its start, in this run and the next.
-constexpr int kInsertsWorthAWorker = 4000;
 
 // Other loads wait for our locks, so a conflict comes from a statement that changed the table by hand.
 void check_written(const Leaf &leaf, TM_Result result) {
@@ -138,13 +136,13 @@ void Writer::insert(TupleTableSlot *row) {
     // A trigger may look for the rows that came before its own.
     if (is_watched || waiting_rows_ == kMostWaitingRows || waiting_bytes_ > kMostWaitingBytes)
         flush();
-    if (++inserts_in_a_row_ == (last_run_was_long_ ? 1 : kInsertsWorthAWorker) && can_use_worker())
+    if (++inserts_in_a_row_ == (last_run_was_long_ ? 1 : IndexWorker::kWorthwhileRun) && can_use_worker())
         in_context(executor_->es_query_cxt, [&] { index_worker_.start(leaf.relation()); });
 }
 
 void Writer::work_alone() {
     if (inserts_in_a_row_ > 0)
-        last_run_was_long_ = std::exchange(inserts_in_a_row_, 0) >= kInsertsWorthAWorker;
+        last_run_was_long_ = std::exchange(inserts_in_a_row_, 0) >= IndexWorker::kWorthwhileRun;
     index_worker_.stop();
 }
 
