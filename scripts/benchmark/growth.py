@@ -43,12 +43,15 @@ def comparison(name: str, easy: float, hard: float, unit: str, megabytes: float 
             f"{megabytes:.0f} MB" if megabytes else ""]
 
 
-def small_batches(bench: Bench, name: str, histories: tuple[str, str], size: int, arguments: str) -> list[str]:
+def small_batches(bench: Bench, name: str, histories: tuple[str, str], size: int, arguments: str,
+                  read_first: bool = False) -> list[str]:
     """`arguments` of change() may use i, and a {day} that is later for each batch."""
     times: list[list[float]] = [[], []]
     for _ in range(REPEATS):
         bench.stage_changes("few", size, arguments.format(day=next(later_days)))
         for history, figures in zip(histories, times):
+            if read_first:
+                bench.run(f"SELECT (SELECT max(seats) FROM {history} WHERE id = few.id) FROM few")
             figures.append(1000 * bench.seconds(f"SELECT hevo.load('{history}', 'few')"))
     return comparison(name, median(times[0]), median(times[1]), "ms")
 
@@ -65,8 +68,10 @@ def more_rows(bench: Bench) -> Iterator[list[str]]:
 
     stage_initial(bench, "small_batch", rows // 10)
     bench.new_history("history", "small_batch")
-    yield small_batches(bench, f"1,000 changes to {rows // 10:,} versions, and to {10 * rows:,}", ("history", "large"),
-                        1000, f"(i * 97 + {{day}}) % {rows // 10}, {{day}}, {{day}} * {DAY}")
+    for name, read_first in ((f"1,000 changes to {rows // 10:,} versions, and to {10 * rows:,}", True),
+                             ("The same, with only the first in shared buffers", False)):
+        yield small_batches(bench, name, ("history", "large"), 1000,
+                            f"(i * 97 + {{day}}) % {rows // 10}, {{day}}, {{day}} * {DAY}", read_first)
     bench.run("DROP TABLE large, large_batch, large_snapshot, small_batch")
 
 
