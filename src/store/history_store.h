@@ -17,7 +17,7 @@ public:
     HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, Tuplestorestate *preview,
                  Heirs &heirs, Progress &progress);
 
-    // Too few for a worker, and closings are written at once, so that the log is flushed while the load goes on.
+    // With too few for a worker, closings are written at once, so that their WAL is flushed while the load goes on.
     void expect_events(int64 count) { delays_closings_ = count >= IndexWorker::kWorthwhileRun; }
     // Has the disk start on the version that the event will meet, for a second search of the index. Comes between keys.
     void prefetch(const Event &event);

@@ -75,6 +75,13 @@ class Paths(DatabaseTest):
             self.assertEqual(spilled, memory == SMALL)
             self.assert_same_rows(f"SELECT {columns} FROM {history}", f"SELECT {columns} FROM staged")
 
+        # A lone event skips the sort.
+        self.create("one_by_one")
+        chosen = "SELECT * FROM staged WHERE mod(floats[1]::integer, 97) = 0 OR toasted IS NOT NULL"
+        self.sql(f"""SELECT hevo.load('one_by_one', query => format('SELECT * FROM staged WHERE id = %L', id),
+                                      at => '2024-01-01') FROM ({chosen}) c""")
+        self.assert_same_rows(f"SELECT {columns} FROM one_by_one", f"SELECT {columns} FROM ({chosen}) c")
+
     def test_one_key_with_very_many_events(self):
         self.stage_changes(90000, keys=1)
         self.create("at_once")
