@@ -1,6 +1,6 @@
 #include "load/snapshot_filter.h"
 
-#include "load/row_image.h"
+#include "load/image_records.h"
 #include "load/version_images.h"
 #include "pg/scan.h"
 #include "store/stored.h"
@@ -37,6 +37,8 @@ SnapshotFilter::SnapshotFilter(const History &history, Time at, LoadId load, boo
             if (version.outlasts(at))
                 pass_absence(version.cells());
         });
+    for (Spill &part : spilled_versions_)
+        part.finish_writing();
     if (!table_.is_empty() || !spilled_versions_.empty())
         changes.limit_memory(sort_kilobytes());
     if (!table_.is_empty())
@@ -52,13 +54,17 @@ void SnapshotFilter::add_version(const Entry &entry) {
         part_for(spilled_versions_, entry.hash).write(entry.bytes());
 }
 
-// The table's size bounds that of its versions in force. Each part has two buffers, so they cannot be too many.
+// The table's size bounds that of its versions in force. The parts' blocks may take half of table_bytes().
 void SnapshotFilter::spill() {
+    constexpr uint64 kFewestParts = 4;
+    constexpr uint64 kMostBlockPages = 8; // larger blocks were no faster
+    const uint64 pages = table_bytes() / 2 / BLCKSZ;
     const uint64 wanted = 2 * stored_size(history_.table) / table_bytes();
-    const int count = static_cast<int>(std::clamp<uint64>(wanted, 4, table_bytes() / (4 * BLCKSZ)));
+    const int count = static_cast<int>(std::max(kFewestParts, std::min(wanted, pages)));
+    const int block_bytes = static_cast<int>(std::clamp<uint64>(pages / count, 1, kMostBlockPages)) * BLCKSZ;
     in_context(context_, [&] {
-        spilled_versions_ = make_array<Spill>(count);
-        spilled_rows_ = make_array<Spill>(count);
+        spilled_versions_ = make_array<Spill>(count, block_bytes);
+        spilled_rows_ = make_array<Spill>(count, block_bytes);
     });
     table_.each([&](const Entry &entry) { part_for(spilled_versions_, entry.hash).write(entry.bytes()); });
     table_.clear();
@@ -71,36 +77,28 @@ void SnapshotFilter::add(const Event &row) {
     }
     const Row &queued = append_record(history_, Row{0, 0, row.op, row.origin, row.arrival, row.time, row.ingested_at},
                                       row.cells, history_.columns.size(), queue_);
-    if (spilled_rows_.empty()) {
-        enqueue();
-    } else {
+    constexpr int kMostQueuedBytes = 64 << 10;
+    if (!spilled_rows_.empty()) {
         part_for(spilled_rows_, queued.hash).write(queued.bytes());
         resetStringInfo(&queue_);
-    }
-}
-
-// Takes the row that was last put in the queue.
-void SnapshotFilter::enqueue() {
-    constexpr int kMostQueuedBytes = 64 << 10;
-    if (++queued_count_ == kLongestQueue || queue_.len > kMostQueuedBytes)
+    } else if (++queued_count_ == kLargestGroup || queue_.len > kMostQueuedBytes) {
         match_queued();
+    }
 }
 
 void SnapshotFilter::match_queued() {
-    std::array<const Row *, kLongestQueue> places{};
-    const Span<const Row *> rows(places.data(), std::exchange(queued_count_, 0));
-    const char *next = queue_.data;
-    for (const Row *&row : rows) {
-        row = reinterpret_cast<const Row *>(next);
-        next += MAXALIGN(row->bytes().size());
+    take_records<Row>(queue_, [&](Span<const Row *> rows) { match_group(rows); });
+    queued_count_ = 0;
+}
+
+void SnapshotFilter::match_group(Span<const Row *> rows) {
+    for (const Row *row : rows)
         __builtin_prefetch(table_.first_slot(row->hash));
-    }
     for (const Row *row : rows)
         if (const void *entry = table_.likely_entry(row->hash))
             prefetch_row(entry);
     for (const Row *row : rows)
         match(*row);
-    resetStringInfo(&queue_);
 }
 
 void SnapshotFilter::match(const Row &row) {
@@ -144,7 +142,6 @@ void SnapshotFilter::pass_absence(std::string_view image) {
 }
 
 void SnapshotFilter::pass_unmatched() {
-    match_queued();
     if (std::exchange(matched_count_, 0) < table_.count())
         table_.each([&](const Entry &entry) {
             if (entry.match == VersionTable::kUnmatched)
@@ -154,24 +151,23 @@ void SnapshotFilter::pass_unmatched() {
 }
 
 void SnapshotFilter::join_part(int part) {
-    spilled_versions_[part].drain([&](std::string_view record) {
-        const auto &entry = *reinterpret_cast<const Entry *>(record.data());
-        if (table_.bytes() <= table_bytes())
-            table_.add(entry);
-        else
-            pass_absence(entry.image());
+    drain_records<Entry>(spilled_versions_[part], queue_, [&](Span<const Entry *> entries) {
+        for (const Entry *entry : entries)
+            if (table_.bytes() <= table_bytes())
+                table_.add(*entry);
+            else
+                pass_absence(entry->image());
     });
     table_.index();
-    spilled_rows_[part].drain([&](std::string_view record) {
-        appendBinaryStringInfoNT(&queue_, record.data(), static_cast<int>(record.size()));
-        align_end(queue_);
-        enqueue();
-    });
+    drain_records<Row>(spilled_rows_[part], queue_, [&](Span<const Row *> rows) { match_group(rows); });
     pass_unmatched();
 }
 
 void SnapshotFilter::finish() {
+    match_queued();
     pass_unmatched();
+    for (Spill &part : spilled_rows_)
+        part.finish_writing();
     for (int part = 0; part < spilled_versions_.size(); part++)
         join_part(part);
 }

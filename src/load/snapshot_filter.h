@@ -31,7 +31,7 @@ private:
         Time ingested_at;
 
         std::string_view image() const { return {reinterpret_cast<const char *>(this + 1), size}; }
-        std::string_view bytes() const { return {reinterpret_cast<const char *>(this), sizeof(Row) + size}; }
+        std::string_view bytes() const { return {reinterpret_cast<const char *>(this), MAXALIGN(sizeof(Row) + size)}; }
     };
 
     void add_version(const VersionTable::Entry &entry);
@@ -39,8 +39,8 @@ private:
     Spill &part_for(Span<Spill> parts, uint32 hash) const { return parts[static_cast<int>(hash % parts.size())]; }
     void join_part(int part);
 
-    void enqueue();
     void match_queued();
+    void match_group(Span<const Row *> rows);
     void match(const Row &row);
     void pass_unmatched();
     void pass_absence(const Cell *record);
@@ -56,8 +56,6 @@ private:
     VersionTable table_;
     std::size_t matched_count_ = 0;
 
-    // Rows are matched some at a time, so that the waits for memory overlap.
-    static constexpr int kLongestQueue = 32;
     StringInfoData queue_{};
     int queued_count_ = 0;
 

@@ -1,6 +1,6 @@
 #include "load/version_images.h"
 
-#include "load/row_image.h"
+#include "load/image_records.h"
 #include "pg/scan.h"
 #include "pg/worker.h"
 #include "store/stored.h"
@@ -43,7 +43,7 @@ void pack(const History &history, Time at, int width, ParallelTableScanDesc shar
 void unpack(std::string_view packet, Callback<const Entry &> visit) {
     for (std::size_t offset = 0; offset < packet.size();) {
         const auto &entry = *reinterpret_cast<const Entry *>(packet.data() + offset);
-        offset += MAXALIGN(entry.bytes().size());
+        offset += entry.bytes().size();
         visit(entry);
     }
 }

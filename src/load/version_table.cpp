@@ -20,7 +20,7 @@ void *allocate_resident(MemoryContext context, std::size_t bytes) {
 
 void VersionTable::add(const Entry &entry) {
     constexpr std::size_t kBlockBytes = 64 << 10;
-    const std::size_t space = MAXALIGN(entry.bytes().size());
+    const std::size_t space = entry.bytes().size();
     if (blocks_ == nullptr || blocks_->used + space > blocks_->capacity) {
         const std::size_t capacity = std::max(space, kBlockBytes);
         blocks_ = new (allocate_resident(context_, sizeof(Block) + capacity)) Block{blocks_, 0, capacity};

@@ -17,7 +17,9 @@ public:
         int64 match; // one of the above, or the arrival of the row that was skipped
 
         std::string_view image() const { return {reinterpret_cast<const char *>(this + 1), size}; }
-        std::string_view bytes() const { return {reinterpret_cast<const char *>(this), sizeof(Entry) + size}; }
+        std::string_view bytes() const {
+            return {reinterpret_cast<const char *>(this), MAXALIGN(sizeof(Entry) + size)};
+        }
     };
 
     void add(const Entry &entry);
@@ -47,7 +49,7 @@ public:
             for (std::size_t offset = 0; offset < block->used;) {
                 CHECK_FOR_INTERRUPTS();
                 auto &entry = *reinterpret_cast<Entry *>(block->data() + offset);
-                offset += MAXALIGN(entry.bytes().size());
+                offset += entry.bytes().size();
                 visit(entry);
             }
     }

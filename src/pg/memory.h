@@ -27,11 +27,11 @@ template <typename T, typename... Arguments> T *make(Arguments &&...arguments) {
     return new (palloc(sizeof(T))) T(std::forward<Arguments>(arguments)...);
 }
 
-template <typename T> Span<T> make_array(int count) {
+template <typename T, typename... Arguments> Span<T> make_array(int count, const Arguments &...arguments) {
     static_assert(std::is_trivially_destructible_v<T>, "an error would skip the destructor");
     T *first = static_cast<T *>(palloc(sizeof(T) * count)); // NOLINT(bugprone-sizeof-expression)
     for (int i = 0; i < count; i++)
-        new (first + i) T();
+        new (first + i) T(arguments...);
     return {first, count};
 }
 

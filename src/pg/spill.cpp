@@ -1,40 +1,61 @@
 #include "pg/spill.h"
 
+extern "C" {
+#include "commands/tablespace.h"
+#include "executor/instrument.h"
+}
+
 namespace hevo {
 
-void Spill::write(std::string_view record) {
-    if (file_ == nullptr)
-        file_ = in_context(context_, [] { return BufFileCreateTemp(false); });
-    auto size = static_cast<uint32>(record.size());
-    BufFileWrite(file_, &size, sizeof(size));
-    BufFileWrite(file_, const_cast<char *>(record.data()), size);
-    count_++;
-}
-
-void Spill::read(void *to, std::size_t bytes) {
-    if (BufFileRead(file_, to, bytes) != bytes)
-        ereport(ERROR, errcode(ERRCODE_IO_ERROR), errmsg("a temporary file ended early"));
-}
-
-void Spill::drain(Callback<std::string_view> visit) {
-    if (file_ == nullptr)
-        return;
-    if (BufFileSeek(file_, 0, 0, SEEK_SET) != 0)
-        ereport(ERROR, errcode_for_file_access(), errmsg("could not rewind a temporary file"));
-    MemoryContext per_record = new_context("hevo spilled record");
-    for (; count_ > 0; count_--) {
-        CHECK_FOR_INTERRUPTS();
-        uint32 size = 0;
-        read(&size, sizeof(size));
-        in_context(per_record, [&] {
-            auto *record = static_cast<char *>(palloc(size));
-            read(record, size);
-            visit({record, size});
-        });
-        MemoryContextReset(per_record);
+void Spill::write(std::string_view bytes) {
+    if (block_ == nullptr)
+        block_ = static_cast<char *>(MemoryContextAlloc(context_, block_bytes_));
+    while (!bytes.empty()) {
+        const std::size_t copied = bytes.copy(block_ + filled_, block_bytes_ - filled_);
+        bytes.remove_prefix(copied);
+        filled_ += static_cast<int>(copied);
+        if (filled_ == block_bytes_)
+            flush();
     }
-    MemoryContextDelete(per_record);
-    BufFileClose(std::exchange(file_, nullptr));
+    // Many files are written in turns, so the next write would wait for memory.
+    prefetch_row(block_ + filled_);
+}
+
+void Spill::flush() {
+    if (file_ < 0) {
+        PrepareTempTablespaces();
+        file_ = OpenTemporaryFile(false);
+    }
+    if (FileWrite(file_, block_, filled_, written_, WAIT_EVENT_BUFFILE_WRITE) != filled_)
+        ereport(ERROR, errcode_for_file_access(), errmsg("could not write to file \"%s\": %m", FilePathName(file_)));
+    pgBufferUsage.temp_blks_written += (filled_ + BLCKSZ - 1) / BLCKSZ;
+    written_ += std::exchange(filled_, 0);
+}
+
+void Spill::finish_writing() {
+    if (filled_ > 0)
+        flush();
+    if (block_ != nullptr)
+        pfree(std::exchange(block_, nullptr));
+}
+
+bool Spill::read(StringInfoData &buffer) {
+    if (read_ == written_) {
+        if (file_ >= 0)
+            FileClose(std::exchange(file_, -1));
+        return false;
+    }
+    const int wanted = static_cast<int>(std::min<off_t>(block_bytes_, written_ - read_));
+    enlargeStringInfo(&buffer, wanted);
+    const auto got = FileRead(file_, buffer.data + buffer.len, wanted, read_, WAIT_EVENT_BUFFILE_READ);
+    if (got < 0)
+        ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", FilePathName(file_)));
+    if (got != wanted)
+        ereport(ERROR, errcode(ERRCODE_IO_ERROR), errmsg("file \"%s\" ended early", FilePathName(file_)));
+    pgBufferUsage.temp_blks_read += (wanted + BLCKSZ - 1) / BLCKSZ;
+    buffer.len += wanted;
+    read_ += wanted;
+    return true;
 }
 
 } // namespace hevo

@@ -250,3 +250,25 @@ class Paths(DatabaseTest):
             self.assertEqual(results[1:], [results[0]] * 2)
         self.assert_alike("on_disk", "in_memory", at_least=17000)
         self.assert_alike("by_sorting", "in_memory", at_least=17000)
+
+    def test_a_snapshot_that_spills_rows_of_every_length(self):
+        """Rows begin and end anywhere in a temporary file's blocks, and some span several."""
+        self.sql("""CREATE VIEW staged AS
+                    SELECT id, 0 AS plan, 0 AS seen,
+                           repeat('n', CASE mod(id, 500) WHEN 0 THEN 20 * id ELSE mod(id, 997) END) AS note
+                    FROM generate_series(1, 10000) id""")
+        least = self.value("SELECT min_val FROM pg_settings WHERE name = 'maintenance_work_mem'")
+        for history, memory in ("in_memory", LARGE), ("large_blocks", "4MB"), ("small_blocks", least):
+            self.create(history)
+            self.sql("SELECT hevo.load(%s, query => 'SELECT * FROM staged WHERE id > 100', at => '2024-01-01')",
+                     history)
+            self.sql("SET maintenance_work_mem = %s", memory)
+            spilled = self.spills(lambda: self.sql(
+                """SELECT hevo.load_snapshot(%s, at => '2024-01-02', query =>
+                       'SELECT id, (mod(id, 1000) = 0)::integer AS plan, seen, note FROM staged WHERE id <= 9000')""",
+                history))
+            self.assertEqual(spilled, memory != LARGE)
+            self.assert_same_rows(f"SELECT id, plan, note FROM {history} WHERE __hevo__is_active",
+                                  "SELECT id, (mod(id, 1000) = 0)::integer, note FROM staged WHERE id <= 9000")
+            self.assertEqual(self.value(f"SELECT count(*) FROM {history}"), 10009)
+            self.assert_sound(history)

@@ -1,0 +1,61 @@
+// Row images end to end, each after a head and aligned: how a snapshot's join queues, sends and spills them.
+//
+// A head has the row's `hash` and the image's `size`, and its bytes() are the whole record, with the padding.
+#pragma once
+
+#include "load/row_image.h"
+#include "pg/callback.h"
+#include "pg/spill.h"
+
+namespace hevo {
+
+template <typename Head>
+const Head &append_record(const History &history, Head head, const Cell *cells, int width, StringInfoData &buffer) {
+    const int start = buffer.len;
+    enlargeStringInfo(&buffer, sizeof(Head));
+    buffer.len += sizeof(Head);
+    append_image(history, cells, width, buffer);
+    head.hash = static_cast<uint32>(identity_hash(history, cells));
+    head.size = buffer.len - start - sizeof(Head);
+    appendStringInfoSpaces(&buffer, static_cast<int>(MAXALIGN(buffer.len)) - buffer.len);
+    return *new (buffer.data + start) Head(head);
+}
+
+// Records are visited some at a time, so that the visitor's waits for memory can overlap.
+constexpr int kLargestGroup = 32;
+
+// Takes the whole records out of the buffer. If it ends inside one, that stays.
+template <typename Head> void take_records(StringInfoData &buffer, Callback<Span<const Head *>> visit) {
+    std::array<const Head *, kLargestGroup> group{};
+    int count = 0;
+    std::string_view rest(buffer.data, buffer.len);
+    while (rest.size() >= sizeof(Head)) {
+        const auto *head = reinterpret_cast<const Head *>(rest.data());
+        if (rest.size() < head->bytes().size())
+            break;
+        rest.remove_prefix(head->bytes().size());
+        group[count++] = head;
+        if (count == kLargestGroup)
+            visit({group.data(), std::exchange(count, 0)});
+    }
+    if (count > 0)
+        visit({group.data(), count});
+    if (rest.data() != buffer.data)
+        memmove(buffer.data, rest.data(), rest.size());
+    buffer.len = static_cast<int>(rest.size());
+}
+
+// Reads the file through an empty buffer. What the visitor allocates lasts until it returns.
+template <typename Head> void drain_records(Spill &file, StringInfoData &buffer, Callback<Span<const Head *>> visit) {
+    MemoryContext per_group = new_context("hevo spilled records");
+    while (file.read(buffer)) {
+        CHECK_FOR_INTERRUPTS();
+        take_records<Head>(buffer, [&](Span<const Head *> group) {
+            in_context(per_group, [&] { visit(group); });
+            MemoryContextReset(per_group);
+        });
+    }
+    MemoryContextDelete(per_group);
+}
+
+} // namespace hevo
