@@ -32,10 +32,14 @@ def load_afresh(bench: Bench, history: str, batch: str) -> list[float]:
     return seconds_and_megabytes(bench, f"SELECT hevo.load('{history}', '{batch}')")
 
 
-def load_then_snapshot(bench: Bench, history: str, batch: str, snapshot: str) -> list[float]:
+def load_then_snapshots(bench: Bench, history: str, batch: str, snapshot: str) -> list[float]:
+    """The second snapshot has the server's own memory setting, and changes back what the first changed."""
     figures = load_afresh(bench, history, batch)
     bench.run(f"VACUUM ANALYZE {history}")
-    return figures + seconds_and_megabytes(bench, f"SELECT hevo.load_snapshot('{history}', '{snapshot}', {TAKEN})")
+    figures += seconds_and_megabytes(bench, f"SELECT hevo.load_snapshot('{history}', '{snapshot}', {TAKEN})")
+    bench.run(f"VACUUM ANALYZE {history}")
+    return figures + [bench.seconds(f"SELECT hevo.load_snapshot('{history}', at => '2025-06-02 00:00+00', "
+                                    f"query => 'SELECT {DATA_COLUMNS} FROM {batch}')")]
 
 
 def comparison(name: str, easy: float, hard: float, unit: str, megabytes: float | None = None) -> list[str]:
@@ -60,11 +64,12 @@ def more_rows(bench: Bench) -> Iterator[list[str]]:
     rows = bench.rows
     stage_initial(bench, "large_batch", 10 * rows)
     stage_snapshot(bench, "large_snapshot", 10 * rows)
-    load, _, snapshot, _, large_load, load_memory, large_snapshot, snapshot_memory = bench.medians(
-        lambda: (load_then_snapshot(bench, "history", "initial", "snapshot")
-                 + load_then_snapshot(bench, "large", "large_batch", "large_snapshot")))
+    load, _, snapshot, _, roomy, large_load, load_memory, large_snapshot, snapshot_memory, large_roomy = bench.medians(
+        lambda: (load_then_snapshots(bench, "history", "initial", "snapshot")
+                 + load_then_snapshots(bench, "large", "large_batch", "large_snapshot")))
     yield comparison(f"A load of {rows:,} rows, and of {10 * rows:,}", load, large_load, "s", load_memory)
     yield comparison("A snapshot of each", snapshot, large_snapshot, "s", snapshot_memory)
+    yield comparison("The same, with 256 MB to work in", roomy, large_roomy, "s")
 
     stage_initial(bench, "small_batch", rows // 10)
     bench.new_history("history", "small_batch")
