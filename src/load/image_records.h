@@ -24,11 +24,10 @@ const Head &append_record(const History &history, Head head, const Cell *cells, 
 // Records are visited some at a time, so that the visitor's waits for memory can overlap.
 constexpr int kLargestGroup = 32;
 
-// Takes the whole records out of the buffer. If it ends inside one, that stays.
-template <typename Head> void take_records(StringInfoData &buffer, Callback<Span<const Head *>> visit) {
+// If the bytes end inside a record, returns what there is of it.
+template <typename Head> std::string_view visit_records(std::string_view rest, Callback<Span<const Head *>> visit) {
     std::array<const Head *, kLargestGroup> group{};
     int count = 0;
-    std::string_view rest(buffer.data, buffer.len);
     while (rest.size() >= sizeof(Head)) {
         const auto *head = reinterpret_cast<const Head *>(rest.data());
         if (rest.size() < head->bytes().size())
@@ -40,9 +39,7 @@ template <typename Head> void take_records(StringInfoData &buffer, Callback<Span
     }
     if (count > 0)
         visit({group.data(), count});
-    if (rest.data() != buffer.data)
-        memmove(buffer.data, rest.data(), rest.size());
-    buffer.len = static_cast<int>(rest.size());
+    return rest;
 }
 
 // Reads the file through an empty buffer. What the visitor allocates lasts until it returns.
@@ -50,10 +47,14 @@ template <typename Head> void drain_records(Spill &file, StringInfoData &buffer,
     MemoryContext per_group = new_context("hevo spilled records");
     while (file.read(buffer)) {
         CHECK_FOR_INTERRUPTS();
-        take_records<Head>(buffer, [&](Span<const Head *> group) {
+        const std::string_view bytes(buffer.data, buffer.len);
+        const std::string_view rest = visit_records<Head>(bytes, [&](Span<const Head *> group) {
             in_context(per_group, [&] { visit(group); });
             MemoryContextReset(per_group);
         });
+        if (rest.data() != buffer.data)
+            memmove(buffer.data, rest.data(), rest.size());
+        buffer.len = static_cast<int>(rest.size());
     }
     MemoryContextDelete(per_group);
 }

@@ -87,7 +87,8 @@ void SnapshotFilter::add(const Event &row) {
 }
 
 void SnapshotFilter::match_queued() {
-    take_records<Row>(queue_, [&](Span<const Row *> rows) { match_group(rows); });
+    visit_records<Row>(std::string_view(queue_.data, queue_.len), [&](Span<const Row *> rows) { match_group(rows); });
+    resetStringInfo(&queue_);
     queued_count_ = 0;
 }
 

@@ -41,11 +41,10 @@ void pack(const History &history, Time at, int width, ParallelTableScanDesc shar
 }
 
 void unpack(std::string_view packet, Callback<const Entry &> visit) {
-    for (std::size_t offset = 0; offset < packet.size();) {
-        const auto &entry = *reinterpret_cast<const Entry *>(packet.data() + offset);
-        offset += entry.bytes().size();
-        visit(entry);
-    }
+    visit_records<Entry>(packet, [&](Span<const Entry *> entries) {
+        for (const Entry *entry : entries)
+            visit(*entry);
+    });
 }
 
 // A worker cannot check rows against the transaction's snapshot, or evaluate a default that is not parallel safe.
