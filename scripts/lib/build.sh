@@ -14,6 +14,7 @@ install_privately() {
     copy_postgres "$directory/postgres"
     if [[ $sanitize ]]; then
         flags=("EXTRA_FLAGS=-g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer")
+        flags[0]+=" -D_GLIBCXX_ASSERTIONS"
         preload_sanitizer
     fi
     # Objects do not depend on the flags or on the server's headers, so a change in either starts afresh.
