@@ -6,6 +6,23 @@ extern "C" {
 }
 
 namespace hevo {
+namespace {
+
+// Counts the transfer as a BufFile's are counted, for EXPLAIN and pg_stat_statements.
+template <typename Transfer> ssize_t counted(int64 &blocks, instr_time &time, int bytes, Transfer transfer) {
+    blocks += (bytes + BLCKSZ - 1) / BLCKSZ;
+    if (!track_io_timing)
+        return transfer();
+    instr_time began;
+    instr_time ended;
+    INSTR_TIME_SET_CURRENT(began);
+    const ssize_t result = transfer();
+    INSTR_TIME_SET_CURRENT(ended);
+    INSTR_TIME_ACCUM_DIFF(time, ended, began);
+    return result;
+}
+
+} // namespace
 
 void Spill::write(std::string_view bytes) {
     if (block_ == nullptr)
@@ -26,9 +43,9 @@ void Spill::flush() {
         PrepareTempTablespaces();
         file_ = OpenTemporaryFile(false);
     }
-    if (FileWrite(file_, block_, filled_, written_, WAIT_EVENT_BUFFILE_WRITE) != filled_)
+    const auto transfer = [&] { return FileWrite(file_, block_, filled_, written_, WAIT_EVENT_BUFFILE_WRITE); };
+    if (counted(pgBufferUsage.temp_blks_written, pgBufferUsage.temp_blk_write_time, filled_, transfer) != filled_)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not write to file \"%s\": %m", FilePathName(file_)));
-    pgBufferUsage.temp_blks_written += (filled_ + BLCKSZ - 1) / BLCKSZ;
     written_ += std::exchange(filled_, 0);
 }
 
@@ -47,12 +64,14 @@ bool Spill::read(StringInfoData &buffer) {
     }
     const int wanted = static_cast<int>(std::min<off_t>(block_bytes_, written_ - read_));
     enlargeStringInfo(&buffer, wanted);
-    const auto got = FileRead(file_, buffer.data + buffer.len, wanted, read_, WAIT_EVENT_BUFFILE_READ);
+    const auto transfer = [&] {
+        return FileRead(file_, buffer.data + buffer.len, wanted, read_, WAIT_EVENT_BUFFILE_READ);
+    };
+    const ssize_t got = counted(pgBufferUsage.temp_blks_read, pgBufferUsage.temp_blk_read_time, wanted, transfer);
     if (got < 0)
         ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", FilePathName(file_)));
     if (got != wanted)
         ereport(ERROR, errcode(ERRCODE_IO_ERROR), errmsg("file \"%s\" ended early", FilePathName(file_)));
-    pgBufferUsage.temp_blks_read += (wanted + BLCKSZ - 1) / BLCKSZ;
     buffer.len += wanted;
     read_ += wanted;
     return true;
