@@ -10,7 +10,7 @@
 namespace hevo {
 
 template <typename Head>
-const Head &append_record(const History &history, Head head, const Cell *cells, int width, StringInfoData &buffer) {
+void append_record(const History &history, Head head, const Cell *cells, int width, StringInfoData &buffer) {
     const int start = buffer.len;
     enlargeStringInfo(&buffer, sizeof(Head));
     buffer.len += sizeof(Head);
@@ -18,7 +18,7 @@ const Head &append_record(const History &history, Head head, const Cell *cells, 
     head.hash = static_cast<uint32>(identity_hash(history, cells));
     head.size = buffer.len - start - sizeof(Head);
     appendStringInfoSpaces(&buffer, static_cast<int>(MAXALIGN(buffer.len)) - buffer.len);
-    return *new (buffer.data + start) Head(head);
+    new (buffer.data + start) Head(head);
 }
 
 // Records are visited some at a time, so that the visitor's waits for memory can overlap.

@@ -7,8 +7,8 @@ namespace {
 enum class Tag : char { Null, Unchanged, Unaligned, Aligned };
 
 std::size_t size_of(const Column &column, Datum value) {
-    if (column.by_value)
-        return sizeof(Datum);
+    if (column.length > 0)
+        return column.length;
     return column.length == -1 ? VARSIZE_ANY(DatumGetPointer(value)) : datumGetSize(value, false, column.length);
 }
 
@@ -32,7 +32,9 @@ void append_image(const History &history, const Cell *cells, int width, StringIn
             *end++ = static_cast<char>(cell.is_null() ? Tag::Null : Tag::Unchanged);
         } else if (column.by_value) {
             *end++ = static_cast<char>(Tag::Unaligned);
-            memcpy(end, &cell.value, sizeof(Datum));
+            Datum packed = 0;
+            store_att_byval(&packed, cell.value, column.length);
+            memcpy(end, &packed, sizeof(Datum)); // there is room for it all, and a fixed size is faster
         } else {
             const bool is_aligned = column.length != -1 || !VARATT_IS_1B(DatumGetPointer(cell.value));
             *end++ = static_cast<char>(is_aligned ? Tag::Aligned : Tag::Unaligned);
@@ -57,8 +59,11 @@ void read_image(const History &history, std::string_view image, Cell *cells) {
         if (tag == Tag::Aligned)
             offset = MAXALIGN(offset);
         Datum value = PointerGetDatum(image.data() + offset);
-        if (column.by_value)
-            memcpy(&value, image.data() + offset, sizeof(Datum));
+        if (column.by_value) {
+            Datum packed = 0;
+            memcpy(&packed, image.data() + offset, column.length);
+            value = fetch_att(&packed, true, column.length);
+        }
         cells[i] = Cell::of(value);
         offset += size_of(column, value);
     }

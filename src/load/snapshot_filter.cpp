@@ -17,6 +17,17 @@ std::size_t table_bytes() {
     return static_cast<std::size_t>(maintenance_work_mem - sort_kilobytes()) * 1024;
 }
 
+// The table's size bounds that of its versions in force. A part must fit in memory. It is joined faster if it also fits
+// in the processor's cache, but that is not worth more files than the server keeps open.
+uint64 part_count(uint64 stored_bytes, uint64 most) {
+    constexpr uint64 kFewest = 4;
+    constexpr uint64 kCacheBytes = 16 << 20;
+    constexpr uint64 kMostForCache = 256;
+    const uint64 for_memory = 2 * stored_bytes / table_bytes();
+    const uint64 for_cache = std::min(stored_bytes / kCacheBytes, kMostForCache);
+    return std::max(kFewest, std::min(std::max(for_memory, for_cache), most));
+}
+
 // An id that is not the identity makes no difference.
 int compared_width(const History &history) {
     return history.id_column < 0 || history.is_identified_by_id() ? history.columns.size() : history.id_column;
@@ -54,13 +65,11 @@ void SnapshotFilter::add_version(const Entry &entry) {
         part_for(spilled_versions_, entry.hash).write(entry.bytes());
 }
 
-// The table's size bounds that of its versions in force. The parts' blocks may take half of table_bytes().
+// The parts' blocks may take half of table_bytes().
 void SnapshotFilter::spill() {
-    constexpr uint64 kFewestParts = 4;
     constexpr uint64 kMostBlockPages = 8; // larger blocks were no faster
     const uint64 pages = table_bytes() / 2 / BLCKSZ;
-    const uint64 wanted = 2 * stored_size(history_.table) / table_bytes();
-    const int count = static_cast<int>(std::max(kFewestParts, std::min(wanted, pages)));
+    const int count = static_cast<int>(part_count(stored_size(history_.table), pages));
     const int block_bytes = static_cast<int>(std::clamp<uint64>(pages / count, 1, kMostBlockPages)) * BLCKSZ;
     in_context(context_, [&] {
         spilled_versions_ = make_array<Spill>(count, block_bytes);
@@ -75,8 +84,7 @@ void SnapshotFilter::add(const Event &row) {
         changes_.add(row);
         return;
     }
-    const Row &queued = append_record(history_, Row{0, 0, row.op, row.origin, row.arrival, row.time, row.ingested_at},
-                                      row.cells, history_.columns.size(), queue_);
+    const Row &queued = enqueue(row);
     constexpr int kMostQueuedBytes = 64 << 10;
     if (!spilled_rows_.empty()) {
         part_for(spilled_rows_, queued.hash).write(queued.bytes());
@@ -84,6 +92,22 @@ void SnapshotFilter::add(const Event &row) {
     } else if (++queued_count_ == kLargestGroup || queue_.len > kMostQueuedBytes) {
         match_queued();
     }
+}
+
+const SnapshotFilter::Row &SnapshotFilter::enqueue(const Event &row) {
+    const Stamp stamp{row.time, row.ingested_at, row.op, row.origin};
+    if (!usual_stamp_)
+        usual_stamp_ = stamp;
+    const bool has_stamp = !(stamp == *usual_stamp_);
+    const int start = queue_.len;
+    append_record(history_, Row{0, 0, row.arrival, has_stamp}, row.cells, history_.columns.size(), queue_);
+    if (has_stamp)
+        appendBinaryStringInfo(&queue_, reinterpret_cast<const char *>(&stamp), sizeof(Stamp));
+    return *reinterpret_cast<const Row *>(queue_.data + start);
+}
+
+const SnapshotFilter::Stamp &SnapshotFilter::stamp_of(const Row &row) const {
+    return row.has_stamp ? *reinterpret_cast<const Stamp *>(row.bytes().data() + row.stamp_offset()) : *usual_stamp_;
 }
 
 void SnapshotFilter::match_queued() {
@@ -115,21 +139,22 @@ void SnapshotFilter::match(const Row &row) {
         is_same = schema_.same_tracked(version, values) && schema_.same_untracked(version, values);
         return same_identity(history_, version, values);
     });
+    const Stamp &stamp = stamp_of(row);
     const bool is_first = entry != nullptr && entry->match == VersionTable::kUnmatched;
     matched_count_ += static_cast<int>(is_first);
-    if (is_first && is_same && row.op != Op::Delete) {
+    if (is_first && is_same && stamp.op != Op::Delete) {
         entry->match = row.arrival;
         return;
     }
 
     read_image(history_, row.image(), values);
-    changes_.add({row.time, {}, row.ingested_at, load_, row.arrival, values, 0, row.op, row.origin});
+    changes_.add({stamp.time, {}, stamp.ingested_at, load_, row.arrival, values, 0, stamp.op, stamp.origin});
     if (entry == nullptr)
         return;
     // A second row for the key must be judged with the first.
     if (const int64 skipped = std::exchange(entry->match, VersionTable::kPassedOn); skipped >= 0) {
         read_image(history_, entry->image(), version);
-        changes_.add({row.time, {}, row.ingested_at, load_, skipped, version, 0, Op::Read, Origin::Snapshot});
+        changes_.add({stamp.time, {}, stamp.ingested_at, load_, skipped, version, 0, Op::Read, Origin::Snapshot});
     }
 }
 

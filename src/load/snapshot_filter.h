@@ -20,18 +20,31 @@ public:
     void finish();
 
 private:
-    // A row as it waits in memory or on disk. Its image follows it.
+    // What a row has besides its values. Most often, all rows have the same.
+    struct Stamp {
+        Time time;
+        Time ingested_at;
+        Op op;
+        Origin origin;
+
+        bool operator==(const Stamp &other) const {
+            return time == other.time && ingested_at == other.ingested_at && op == other.op && origin == other.origin;
+        }
+    };
+    static_assert(sizeof(Stamp) == MAXALIGN(sizeof(Stamp)));
+
+    // A row as it waits in memory or on disk. Its image follows it, and then its stamp, unless that is the usual one.
     struct Row {
         uint32 hash;
         uint32 size;
-        Op op;
-        Origin origin;
-        int64 arrival;
-        Time time;
-        Time ingested_at;
+        int64 arrival : 63;
+        bool has_stamp : 1;
 
         std::string_view image() const { return {reinterpret_cast<const char *>(this + 1), size}; }
-        std::string_view bytes() const { return {reinterpret_cast<const char *>(this), MAXALIGN(sizeof(Row) + size)}; }
+        std::size_t stamp_offset() const { return MAXALIGN(sizeof(Row) + size); }
+        std::string_view bytes() const {
+            return {reinterpret_cast<const char *>(this), stamp_offset() + (has_stamp ? sizeof(Stamp) : 0)};
+        }
     };
 
     void add_version(const VersionTable::Entry &entry);
@@ -39,6 +52,8 @@ private:
     Spill &part_for(Span<Spill> parts, uint32 hash) const { return parts[static_cast<int>(hash % parts.size())]; }
     void join_part(int part);
 
+    const Row &enqueue(const Event &row);
+    const Stamp &stamp_of(const Row &row) const;
     void match_queued();
     void match_group(Span<const Row *> rows);
     void match(const Row &row);
@@ -56,6 +71,7 @@ private:
     VersionTable table_;
     std::size_t matched_count_ = 0;
 
+    std::optional<Stamp> usual_stamp_; // the first row's
     StringInfoData queue_{};
     int queued_count_ = 0;
 

@@ -272,3 +272,37 @@ class Paths(DatabaseTest):
                                   "SELECT id, (mod(id, 1000) = 0)::integer, note FROM staged WHERE id <= 9000")
             self.assertEqual(self.value(f"SELECT count(*) FROM {history}"), 10009)
             self.assert_sound(history)
+
+    def test_a_snapshot_keeps_each_rows_time_and_values_of_each_width(self):
+        """The first row's time is shared by a third of the rows."""
+        self.sql("""CREATE VIEW staged AS
+                    SELECT id, 0 AS seen, mod(id, 2) = 0 AS flag, chr(65 + mod(id, 26))::"char" AS letter,
+                           (100 - id)::smallint AS small, nullif(100 - id, 0) * 100000 AS whole,
+                           (100 - id) * 10000000000 AS big, (id / -7.0)::real AS ratio, md5(id::text)::uuid AS uuid
+                    FROM generate_series(1, 20000) id;
+                    CREATE VIEW copy AS
+                    SELECT id, seen, flag, letter, small, whole, big, ratio * (1 + mod(id, 2))::real AS ratio, uuid,
+                           timestamptz '2024-01-02' + mod(id - 1, 3) * id * interval '1 s' AS __hevo__source_modified_at
+                    FROM staged""")
+        values = "id, flag, letter, small, whole, big, ratio, uuid"
+        for history, memory in ("in_memory", LARGE), ("on_disk", SMALL):
+            self.create(history)
+            self.sql("SELECT hevo.load(%s, 'staged', '2024-01-01'); SET maintenance_work_mem = %s", history, memory)
+            spilled = self.spills(lambda: self.sql("SELECT hevo.load_snapshot(%s, 'copy', '2024-02-01')", history))
+            self.assertEqual(spilled, memory == SMALL)
+            self.assert_same_rows(f"SELECT {values}, __hevo__valid_from FROM {history}",
+                                  f"""SELECT {values}, '2024-01-01' FROM staged UNION ALL
+                                      SELECT {values}, __hevo__source_modified_at FROM copy WHERE NOT flag""")
+
+    def test_explain_reports_the_temporary_files_of_a_snapshot(self):
+        self.sql("""CREATE TABLE staged AS
+                    SELECT id, repeat('n', 100) AS note, 0 AS seen FROM generate_series(1, 20000) id""")
+        self.create("history")
+        self.sql("SELECT hevo.load('history', 'staged', '2024-01-01')")
+        self.sql("SET track_io_timing = on; SET maintenance_work_mem = %s", SMALL)
+        plan = self.value("""EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON)
+                             SELECT hevo.load_snapshot('history', 'staged', '2024-01-02')""")[0]["Plan"]
+        self.assertGreater(plan["Temp Written Blocks"] * 8192, 2 * 20000 * 100)
+        self.assertEqual(plan["Temp Read Blocks"], plan["Temp Written Blocks"])
+        self.assertGreater(plan["Temp I/O Read Time"], 0)
+        self.assertGreater(plan["Temp I/O Write Time"], 0)
