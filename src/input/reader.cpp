@@ -9,6 +9,11 @@ namespace {
 
 constexpr const char *kRejectHint = "Or pass on_error => 'reject' to set bad rows aside.";
 
+// Converting from or to any other type may run a user's cast or check.
+bool is_built_in(Oid type) {
+    return type < FirstGenbkiObjectId && type != RECORDOID && type != RECORDARRAYOID;
+}
+
 } // namespace
 
 Reader::Reader(const History &history, const Batch &batch, OnError on_error, Source &source, Decoder &decoder,
@@ -16,6 +21,15 @@ Reader::Reader(const History &history, const Batch &batch, OnError on_error, Sou
     : history_(history), builder_(history, batch), on_error_(on_error), source_(source), decoder_(decoder),
       entry_(entry), progress_(progress) {
     decoder.bind(builder_);
+}
+
+bool Reader::is_parallel_safe() const {
+    for (int i = 0; i < source_.layout()->natts; i++)
+        if (!is_built_in(TupleDescAttr(source_.layout(), i)->atttypid))
+            return false;
+    return on_error_ == OnError::Stop && source_.is_parallel_safe() &&
+           std::all_of(history_.columns.begin(), history_.columns.end(),
+                       [](const Column &column) { return is_built_in(column.type.oid); });
 }
 
 void Reader::decode(TupleTableSlot *row, Vector<Event> &events) {

@@ -24,6 +24,8 @@ public:
     Reader(const History &history, const Batch &batch, OnError on_error, Source &source, Decoder &decoder,
            LoadEntry &entry, Progress &progress);
 
+    // Whether read() can run in parallel mode, which allows no write, no subtransaction, and only some of users' code.
+    bool is_parallel_safe() const;
     // For the rejected rows of a snapshot, the sink gets abstentions.
     void read(EventSink sink);
     // For a row of a snapshot that differs from another of its key.

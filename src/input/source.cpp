@@ -2,6 +2,11 @@
 
 #include "pg/text.h"
 
+extern "C" {
+#include "catalog/pg_proc.h"
+#include "optimizer/clauses.h"
+}
+
 namespace hevo {
 namespace {
 
@@ -88,6 +93,17 @@ void QuerySource::scan(RowVisitor visit) {
         },
         [&] { synchronize_seqscans = synchronized; });
     MemoryContextDelete(receiver.per_row);
+}
+
+// As the planner judges it. The query is rewritten, so its views and policies count.
+bool QuerySource::is_parallel_safe() const {
+    SPIPlanPtr plan = connect_and_prepare(query_, trigger_);
+    List *queries = static_cast<CachedPlanSource *>(linitial(SPI_plan_get_plan_sources(plan)))->query_list;
+    Query *query = list_length(queries) == 1 ? static_cast<Query *>(linitial(queries)) : nullptr;
+    const bool is_safe = query != nullptr && query->commandType == CMD_SELECT && !query->hasModifyingCTE &&
+                         max_parallel_hazard(query) != PROPARALLEL_UNSAFE;
+    SPI_finish();
+    return is_safe;
 }
 
 StoredSource::StoredSource(Source &original)

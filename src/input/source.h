@@ -11,6 +11,8 @@ public:
     TupleDesc layout() const { return layout_; }
     // The visitor's allocations last until the next row.
     virtual void scan(RowVisitor visit) = 0;
+    // Whether the scan can run in parallel mode.
+    virtual bool is_parallel_safe() const { return false; }
 
 protected:
     Source(const char *name, TupleDesc layout) : name_(name), layout_(layout) {}
@@ -27,6 +29,7 @@ public:
     // With `trigger`, the query can name its transition tables.
     QuerySource(const char *name, const char *query, bool read_only, TriggerData *trigger = nullptr);
     void scan(RowVisitor visit) override;
+    bool is_parallel_safe() const override;
 
 private:
     const char *query_;

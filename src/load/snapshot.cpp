@@ -114,10 +114,14 @@ Tally merge_snapshot(Intake &intake, Time at, bool allow_empty) {
     const Vector<Marker> others = read_markers(history, at, at);
     const bool is_resent = std::any_of(others.begin(), others.end(), [](const Marker &one) { return one.is_snapshot; });
 
-    // Whether a row repeats the first sending is for the rules to say, so then nothing is skipped.
     intake.progress().enter(Progress::Phase::Comparing);
     SortedEvents events(history);
-    SnapshotFilter filter(history, at, entry.id, !is_resent, events);
+    SnapshotFilter filter(history, at, entry.id, events);
+    // Whether a row repeats the first sending is for the rules to say, so then nothing is skipped.
+    if (is_resent || !has_hashable_identity(history))
+        filter.pass_everything();
+    else
+        filter.read_versions(intake.reader());
     Time oldest = kNever;
     intake.reader().read([&](const Event &row) {
         oldest = std::min({oldest, at, row.time});

@@ -1,8 +1,6 @@
 #include "load/snapshot_filter.h"
 
 #include "load/image_records.h"
-#include "load/version_images.h"
-#include "pg/scan.h"
 #include "store/stored.h"
 
 namespace hevo {
@@ -17,17 +15,6 @@ std::size_t table_bytes() {
     return static_cast<std::size_t>(maintenance_work_mem - sort_kilobytes()) * 1024;
 }
 
-// The table's size bounds that of its versions in force. A part must fit in memory. It is joined faster if it also fits
-// in the processor's cache, but that is not worth more files than the server keeps open.
-uint64 part_count(uint64 stored_bytes, uint64 most) {
-    constexpr uint64 kFewest = 4;
-    constexpr uint64 kCacheBytes = 16 << 20;
-    constexpr uint64 kMostForCache = 256;
-    const uint64 for_memory = 2 * stored_bytes / table_bytes();
-    const uint64 for_cache = std::min(stored_bytes / kCacheBytes, kMostForCache);
-    return std::max(kFewest, std::min(std::max(for_memory, for_cache), most));
-}
-
 // An id that is not the identity makes no difference.
 int compared_width(const History &history) {
     return history.id_column < 0 || history.is_identified_by_id() ? history.columns.size() : history.id_column;
@@ -37,57 +24,61 @@ using Entry = VersionTable::Entry;
 
 } // namespace
 
-SnapshotFilter::SnapshotFilter(const History &history, Time at, LoadId load, bool may_skip, SortedEvents &changes)
+SnapshotFilter::SnapshotFilter(const History &history, Time at, LoadId load, SortedEvents &changes)
     : history_(history), schema_(history), at_(at), load_(load), changes_(changes),
-      version_cells_(make_array<Cell>(history.columns.size())), row_cells_(make_array<Cell>(history.columns.size())) {
+      version_cells_(make_array<Cell>(history.columns.size())), row_cells_(make_array<Cell>(history.columns.size())),
+      versions_(history, at, compared_width(history)) {
     initStringInfo(&queue_);
-    if (may_skip && has_hashable_identity(history))
-        scan_version_images(history, at, compared_width(history), [&](const Entry &entry) { add_version(entry); });
-    else
-        scan_periods_and_values(history, nullptr, [&](const Version &version) {
-            if (version.outlasts(at))
-                pass_absence(version.cells());
+}
+
+void SnapshotFilter::pass_everything() {
+    scan_periods_and_values(history_, nullptr, [&](const Version &version) {
+        if (version.outlasts(at_))
+            pass_absence(version.cells());
+    });
+}
+
+// Where both sides will go to disk, neither need wait for the other. An image takes about half of a version's bytes.
+void SnapshotFilter::read_versions(const Reader &rows) {
+    const uint64 stored_bytes = stored_size(history_.table);
+    const Parts::Shape shape = Parts::shape_for(stored_bytes, table_bytes());
+    if (stored_bytes / 2 > table_bytes() && rows.is_parallel_safe() && versions_.start_spilling(shape)) {
+        spill(shape);
+    } else {
+        versions_.scan([&](const Entry &entry) {
+            if (!spilled_versions_.is_in_use() && table_.bytes() > table_bytes())
+                spill(shape);
+            if (spilled_versions_.is_in_use())
+                spilled_versions_.write(entry);
+            else
+                table_.add(entry);
         });
-    for (Spill &part : spilled_versions_)
-        part.finish_writing();
-    if (!table_.is_empty() || !spilled_versions_.empty())
-        changes.limit_memory(sort_kilobytes());
+        spilled_versions_.finish_writing();
+    }
+    if (!table_.is_empty() || spilled_versions_.is_in_use())
+        changes_.limit_memory(sort_kilobytes());
     if (!table_.is_empty())
         table_.index();
 }
 
-void SnapshotFilter::add_version(const Entry &entry) {
-    if (spilled_versions_.empty() && table_.bytes() > table_bytes())
-        spill();
-    if (spilled_versions_.empty())
-        table_.add(entry);
-    else
-        part_for(spilled_versions_, entry.hash).write(entry.bytes());
-}
-
-// The parts' blocks may take half of table_bytes().
-void SnapshotFilter::spill() {
-    constexpr uint64 kMostBlockPages = 8; // larger blocks were no faster
-    const uint64 pages = table_bytes() / 2 / BLCKSZ;
-    const int count = static_cast<int>(part_count(stored_size(history_.table), pages));
-    const int block_bytes = static_cast<int>(std::clamp<uint64>(pages / count, 1, kMostBlockPages)) * BLCKSZ;
+void SnapshotFilter::spill(Parts::Shape shape) {
     in_context(context_, [&] {
-        spilled_versions_ = make_array<Spill>(count, block_bytes);
-        spilled_rows_ = make_array<Spill>(count, block_bytes);
+        spilled_versions_ = Parts(shape);
+        spilled_rows_ = Parts(shape);
     });
-    table_.each([&](const Entry &entry) { part_for(spilled_versions_, entry.hash).write(entry.bytes()); });
+    table_.each([&](const Entry &entry) { spilled_versions_.write(entry); });
     table_.clear();
 }
 
 void SnapshotFilter::add(const Event &row) {
-    if (table_.is_empty() && spilled_rows_.empty()) {
+    if (table_.is_empty() && !spilled_rows_.is_in_use()) {
         changes_.add(row);
         return;
     }
     const Row &queued = enqueue(row);
     constexpr int kMostQueuedBytes = 64 << 10;
-    if (!spilled_rows_.empty()) {
-        part_for(spilled_rows_, queued.hash).write(queued.bytes());
+    if (spilled_rows_.is_in_use()) {
+        spilled_rows_.write(queued);
         resetStringInfo(&queue_);
     } else if (++queued_count_ == kLargestGroup || queue_.len > kMostQueuedBytes) {
         match_queued();
@@ -177,13 +168,15 @@ void SnapshotFilter::pass_unmatched() {
 }
 
 void SnapshotFilter::join_part(int part) {
-    drain_records<Entry>(spilled_versions_[part], queue_, [&](Span<const Entry *> entries) {
-        for (const Entry *entry : entries)
-            if (table_.bytes() <= table_bytes())
-                table_.add(*entry);
-            else
-                pass_absence(entry->image());
-    });
+    Spill of_worker = versions_.spilled_part(part);
+    for (Spill *file : {&of_worker, &spilled_versions_[part]})
+        drain_records<Entry>(*file, queue_, [&](Span<const Entry *> entries) {
+            for (const Entry *entry : entries)
+                if (table_.bytes() <= table_bytes())
+                    table_.add(*entry);
+                else
+                    pass_absence(entry->image());
+        });
     table_.index();
     drain_records<Row>(spilled_rows_[part], queue_, [&](Span<const Row *> rows) { match_group(rows); });
     pass_unmatched();
@@ -192,10 +185,14 @@ void SnapshotFilter::join_part(int part) {
 void SnapshotFilter::finish() {
     match_queued();
     pass_unmatched();
-    for (Spill &part : spilled_rows_)
-        part.finish_writing();
-    for (int part = 0; part < spilled_versions_.size(); part++)
+    spilled_rows_.finish_writing();
+    if (versions_.is_spilling()) {
+        versions_.scan([&](const Entry &entry) { spilled_versions_.write(entry); });
+        spilled_versions_.finish_writing();
+    }
+    for (int part = 0; part < spilled_versions_.count(); part++)
         join_part(part);
+    versions_.close();
 }
 
 } // namespace hevo

@@ -5,16 +5,19 @@
 #pragma once
 
 #include "catalog/values.h"
+#include "input/reader.h"
 #include "load/sorted_events.h"
-#include "load/version_table.h"
-#include "pg/spill.h"
+#include "load/version_images.h"
 
 namespace hevo {
 
 class SnapshotFilter {
 public:
-    // Reads the versions. Unless `may_skip`, all rows and all versions are passed on.
-    SnapshotFilter(const History &history, Time at, LoadId load, bool may_skip, SortedEvents &changes);
+    SnapshotFilter(const History &history, Time at, LoadId load, SortedEvents &changes);
+
+    // One of these comes first. A worker may still be reading the versions while `rows` is read.
+    void read_versions(const Reader &rows);
+    void pass_everything();
 
     void add(const Event &row);
     void finish();
@@ -47,9 +50,7 @@ private:
         }
     };
 
-    void add_version(const VersionTable::Entry &entry);
-    void spill();
-    Spill &part_for(Span<Spill> parts, uint32 hash) const { return parts[static_cast<int>(hash % parts.size())]; }
+    void spill(Parts::Shape shape);
     void join_part(int part);
 
     const Row &enqueue(const Event &row);
@@ -68,6 +69,7 @@ private:
     SortedEvents &changes_;
     Span<Cell> version_cells_;
     Span<Cell> row_cells_;
+    VersionImages versions_;
     VersionTable table_;
     std::size_t matched_count_ = 0;
 
@@ -75,9 +77,9 @@ private:
     StringInfoData queue_{};
     int queued_count_ = 0;
 
-    // Where the versions outgrow memory, both sides go to disk by hash, and are joined a part at a time.
-    Span<Spill> spilled_versions_;
-    Span<Spill> spilled_rows_;
+    // Where the versions outgrow memory, both sides go to disk.
+    Parts spilled_versions_;
+    Parts spilled_rows_;
     MemoryContext context_ = CurrentMemoryContext;
 };
 

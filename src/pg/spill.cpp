@@ -24,6 +24,20 @@ template <typename Transfer> ssize_t counted(int64 &blocks, instr_time &time, in
 
 } // namespace
 
+void Spill::create_shared(SharedFileSet &set, int number) {
+    set_ = &set.fs;
+    name_ = psprintf("%d", number);
+    file_ = FileSetCreate(set_, name_);
+}
+
+void Spill::open_shared(SharedFileSet &set, int number) {
+    set_ = &set.fs;
+    name_ = psprintf("%d", number);
+    file_ = FileSetOpen(set_, name_, O_RDONLY);
+    if (file_ < 0 || (written_ = FileSize(file_)) < 0)
+        ereport(ERROR, errcode_for_file_access(), errmsg("could not open a parallel worker's temporary file: %m"));
+}
+
 void Spill::write(std::string_view bytes) {
     if (block_ == nullptr)
         block_ = static_cast<char *>(MemoryContextAlloc(context_, block_bytes_));
@@ -54,12 +68,21 @@ void Spill::finish_writing() {
         flush();
     if (block_ != nullptr)
         pfree(std::exchange(block_, nullptr));
+    if (set_ != nullptr)
+        close();
+}
+
+// A file that is not shared goes with it.
+void Spill::close() {
+    if (file_ >= 0)
+        FileClose(std::exchange(file_, -1));
 }
 
 bool Spill::read(StringInfoData &buffer) {
     if (read_ == written_) {
-        if (file_ >= 0)
-            FileClose(std::exchange(file_, -1));
+        close();
+        if (set_ != nullptr)
+            FileSetDelete(set_, name_, true);
         return false;
     }
     const int wanted = static_cast<int>(std::min<off_t>(block_bytes_, written_ - read_));

@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "access/parallel.h"
+#include "executor/instrument.h"
 #include "storage/shm_mq.h"
 }
 
@@ -24,12 +25,14 @@ public:
     void start(const char *function, Flow flow, Size job_bytes, Callback<void *> describe);
     bool is_started() const { return context_ != nullptr; }
     shm_mq_handle *queue() const { return queue_; } // nullptr if there is no worker
-    // Waits for the worker, raises any error that it met, and frees the job.
+    dsm_segment *segment() const { return context_->seg; }
+    // Waits for the worker, and raises any error that it met.
+    void wait();
+    // The same, and frees the job.
     void stop();
 
-    // For the worker's own function.
-    static void *job_in(shm_toc *contents);
-    static shm_mq_handle *queue_in(dsm_segment *segment, shm_toc *contents, Flow flow);
+    // For the worker's own function. `work` gets the job and the queue.
+    static void serve(dsm_segment *segment, shm_toc *contents, Flow flow, Callback<void *, shm_mq_handle *> work);
 
 private:
     ParallelContext *context_ = nullptr;

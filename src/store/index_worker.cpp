@@ -76,8 +76,9 @@ void IndexWorker::add(Span<TupleTableSlot *> rows) {
 
 void hevo_index_worker(dsm_segment *segment, shm_toc *contents) {
     using namespace hevo;
-    shm_mq_handle *queue = Worker::queue_in(segment, contents, Worker::Flow::ToWorker);
-    Relation table = table_open(*static_cast<Oid *>(Worker::job_in(contents)), RowExclusiveLock);
-    make_entries(table, queue);
-    table_close(table, RowExclusiveLock);
+    Worker::serve(segment, contents, Worker::Flow::ToWorker, [](void *job, shm_mq_handle *queue) {
+        Relation table = table_open(*static_cast<Oid *>(job), RowExclusiveLock);
+        make_entries(table, queue);
+        table_close(table, RowExclusiveLock);
+    });
 }
