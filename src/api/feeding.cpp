@@ -34,7 +34,8 @@ void hide_failing_row(void * /*unused*/) {
 
 // An owner who feeds a history from its own table has let that table's writers add to it, but not read it.
 void run_as_feeder(Oid history, Relation source, Work work) {
-    if (owner_of(history) != source->rd_rel->relowner) {
+    const Oid feeder = source->rd_rel->relowner;
+    if (feeder == GetUserId() || feeder != owner_of(history)) {
         work();
         return;
     }

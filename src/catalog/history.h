@@ -41,7 +41,10 @@ struct NewColumn {
     ColumnType type;
 };
 
+struct Matching;
+
 struct History {
+    MemoryContext context = CurrentMemoryContext; // which holds all of this
     Oid table = InvalidOid;
     Oid memory_table = InvalidOid;
     pg_uuid_t id{};
@@ -74,6 +77,8 @@ struct History {
     // What read_markers() has learnt: there is no marker at or after this time, as of so many catalog_changes().
     mutable Time markers_end = kNever;
     mutable uint64 markers_end_as_of = 0;
+    // What RowDecoder has learnt of the first few lists of staged columns.
+    mutable std::array<const Matching *, 4> matchings{};
 
     // In the order of Control.
     std::array<const char *, 3> own_controls() const { return {time_column, op_column, sequence_column}; }

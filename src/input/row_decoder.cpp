@@ -11,14 +11,11 @@ constexpr int kNone = -1;
             errhint("Rename one, or leave it out with a query."));
 }
 
-Names staged_names(const Source &source) {
-    const Names names = column_names_of(source.layout());
-    for (int i = 0; i < names.size(); i++) {
+void check_distinct(const Source &source, Names names) {
+    for (int i = 0; i < names.size(); i++)
         for (int earlier = 0; names[i] != nullptr && earlier < i; earlier++)
             if (names[earlier] != nullptr && same_name(names[earlier], names[i]))
                 refuse_twins(source, names[i], names[i], names[i]);
-    }
-    return names;
 }
 
 void match_controls(const History &history, const Source &source, Matching &matching) {
@@ -39,8 +36,8 @@ void match_controls(const History &history, const Source &source, Matching &matc
 }
 
 // Exact names first, so that one which differs only in case cannot take their place.
-Matching match(const History &history, const Source &source) {
-    const Names staged = staged_names(source);
+Matching match(const History &history, const Source &source, Names staged) {
+    check_distinct(source, staged);
     Matching matching{staged, make_array<int>(history.columns.size()), {}, make_array<bool>(staged.size())};
     std::fill(matching.of_column.begin(), matching.of_column.end(), kNone);
     match_controls(history, source, matching);
@@ -71,11 +68,45 @@ Matching match(const History &history, const Source &source) {
     return matching;
 }
 
+template <typename T> Span<T> copy_of(Span<T> items) {
+    const Span<T> copy = make_array<T>(items.size());
+    std::copy(items.begin(), items.end(), copy.begin());
+    return copy;
+}
+
+const Matching *lasting_copy(const Matching &matching) {
+    const Names staged = copy_of(matching.staged);
+    for (const char *&name : staged)
+        name = name != nullptr ? pstrdup(name) : nullptr;
+    return make<Matching>(
+        Matching{staged, copy_of(matching.of_column), matching.of_control, copy_of(matching.is_used)});
+}
+
+bool same_names(Names left, Names right) {
+    return std::equal(left.begin(), left.end(), right.begin(), right.end(), [](const char *one, const char *other) {
+        return one == nullptr || other == nullptr ? one == other : same_name(one, other);
+    });
+}
+
+// Matching takes time in the square of the width, and a trigger stages the same columns again and again.
+Matching recall_or_match(const History &history, const Source &source) {
+    const Names staged = column_names_of(source.layout());
+    auto *known = std::find_if(history.matchings.begin(), history.matchings.end(),
+                               [&](const Matching *one) { return one == nullptr || same_names(one->staged, staged); });
+    if (known == history.matchings.end())
+        return match(history, source, staged);
+    if (*known == nullptr) {
+        const Matching fresh = match(history, source, staged);
+        *known = in_context(history.context, [&] { return lasting_copy(fresh); });
+    }
+    return **known;
+}
+
 } // namespace
 
 const Matching &RowDecoder::matching_with(const History &history) {
     if (std::exchange(matched_, &history) != &history)
-        matching_ = match(history, source_);
+        matching_ = recall_or_match(history, source_);
     return matching_;
 }
 

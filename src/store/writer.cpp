@@ -149,10 +149,12 @@ void Writer::work_alone() {
 void Writer::enqueue(Leaf &leaf, TupleTableSlot *row) {
     if (leaf.waiting_count == leaf.waiting.size())
         in_context(executor_->es_query_cxt, [&] {
-            // A copy of the layout is not pinned by each slot, so these need no closing.
-            TupleDesc layout = leaf.waiting.empty() ? CreateTupleDescCopy(RelationGetDescr(leaf.relation()))
-                                                    : leaf.waiting[0]->tts_tupleDescriptor;
-            leaf.waiting.push(MakeTupleTableSlot(layout, &TTSOpsHeapTuple));
+            // Pinning the layout for each of many slots is slow, so all but the first share a copy, which needs no pin.
+            TupleDesc layout =
+                leaf.waiting.empty() ? RelationGetDescr(leaf.relation()) : leaf.waiting.back()->tts_tupleDescriptor;
+            if (leaf.waiting.size() == 1)
+                layout = CreateTupleDescCopy(layout);
+            leaf.waiting.push(ExecInitExtraTupleSlot(executor_, layout, &TTSOpsHeapTuple));
         });
     TupleTableSlot *copy = ExecCopySlot(leaf.waiting[leaf.waiting_count++], row);
     waiting_rows_++;
@@ -165,7 +167,10 @@ void Writer::flush() {
         if (rows.empty())
             continue;
         in_context(GetPerTupleMemoryContext(executor_), [&] {
-            table_multi_insert(leaf->relation(), rows.begin(), rows.size(), executor_->es_output_cid, 0, nullptr);
+            if (rows.size() == 1)
+                table_tuple_insert(leaf->relation(), rows[0], executor_->es_output_cid, 0, nullptr);
+            else
+                table_multi_insert(leaf->relation(), rows.begin(), rows.size(), executor_->es_output_cid, 0, nullptr);
         });
         if (index_worker_.is_running())
             index_worker_.add(rows);

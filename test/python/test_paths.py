@@ -1,4 +1,6 @@
 """A load takes another path when its batch is large or its memory small. Each path must give the same rows."""
+import itertools
+
 from psycopg2 import errors
 
 from harness import DatabaseTest
@@ -211,6 +213,28 @@ class Paths(DatabaseTest):
                 self.assertEqual((snapshot.versions_added, snapshot.versions_changed), (0, 0))
                 self.assertCountEqual(self.sql("SELECT half, __hevo__is_active, count(*) FROM history GROUP BY 1, 2"),
                                       [(0, False, 300), (1, True, 300)])
+
+    def test_staged_columns_are_matched_anew_when_either_side_changes(self):
+        """A session remembers how the first few lists of staged columns matched."""
+        self.sql("CREATE TABLE staged (id integer, plan integer, note integer, seen integer)")
+        self.create("history")
+        ids = itertools.count()
+
+        def load(columns):
+            """Each staged value is its column's place in the list."""
+            key = next(ids)
+            values = ", ".join(f"{key if name == 'id' else place} AS {name}" for place, name in enumerate(columns))
+            self.sql("SELECT hevo.load('history', query => %s, at => '2024-01-01')", f"SELECT {values}")
+            return tuple(self.sql("SELECT plan, note FROM history WHERE id = %s", key)[0])
+
+        for columns in 2 * list(itertools.permutations(["id", "plan", "note"])):
+            self.assertEqual(load(columns), (columns.index("plan"), columns.index("note")))
+        self.assertEqual(load(["id", "plan"]), (1, None))
+        self.sql("""ALTER TABLE history RENAME plan TO other; ALTER TABLE history RENAME note TO plan;
+                    ALTER TABLE history RENAME other TO note""")
+        self.assertEqual(load(["id", "plan", "note"]), (1, 2))
+        with self.assertRaises(errors.AmbiguousColumn):
+            load(["id", "plan", "plan"])
 
     def check_indexes(self, history):
         self.sql("CREATE EXTENSION IF NOT EXISTS amcheck")
