@@ -2,35 +2,41 @@
 -- only once, and nothing is remembered.
 
 CREATE FUNCTION id_of(key text) RETURNS text LANGUAGE sql STABLE
-RETURN encode(sha256(convert_to(concat(octet_length(key), ':', key, ','), 'UTF8')), 'hex');
+RETURN encode(sha256(convert_to(octet_length(key)::text || ':' || key || ',', 'UTF8')), 'hex');
 
 CREATE FUNCTION end_before(next_time timestamptz, next_op text) RETURNS timestamptz LANGUAGE sql STABLE
 RETURN coalesce(next_time - CASE next_op WHEN 'D' THEN interval '0' ELSE interval '1 ms' END,
                 '9999-12-31 23:59:59+00');
 
--- One statement and one sort. The version in force is closed by its ctid.
+-- One statement. The batch is sorted first, so that a merge join and both windows share the sort. Versions are closed
+-- by ctid: the planner expects most of them to be, and would scan the table but for the array.
 CREATE PROCEDURE load_by_hand(batch regclass) LANGUAGE plpgsql AS $procedure$
 BEGIN
     EXECUTE format($$
         WITH compared AS (
             SELECT b.*, b.__hevo_op_type AS op, b.__hevo__source_modified_at AS at, v.ctid AS in_force,
                    CASE WHEN row_number() OVER per_key = 1
-                        THEN ROW(v.owner, v.tier, v.region, v.seats, v.balance, v.renews_at, v.remark, v.id IS NULL)
-                        ELSE lag(ROW(b.owner, b.tier, b.region, b.seats, b.balance, b.renews_at, b.remark,
-                                     b.__hevo_op_type = 'D')) OVER per_key END AS was
-            FROM %s b LEFT JOIN by_hand v ON v.id = b.id AND v.__hevo__is_active
+                        THEN (b.__hevo_op_type = 'D', b.owner, b.tier, b.region, b.seats, b.balance, b.renews_at,
+                              b.remark) IS DISTINCT FROM
+                             (v.id IS NULL, v.owner, v.tier, v.region, v.seats, v.balance, v.renews_at, v.remark)
+                        ELSE ROW(b.__hevo_op_type = 'D', b.owner, b.tier, b.region, b.seats, b.balance, b.renews_at,
+                                 b.remark)::record IS DISTINCT FROM
+                             lag(ROW(b.__hevo_op_type = 'D', b.owner, b.tier, b.region, b.seats, b.balance,
+                                     b.renews_at, b.remark)) OVER per_key END AS differs
+            FROM (SELECT * FROM %s ORDER BY id, __hevo__source_modified_at) b
+            LEFT JOIN by_hand v ON v.id = b.id AND v.__hevo__is_active
             WINDOW per_key AS (PARTITION BY b.id ORDER BY b.__hevo__source_modified_at)
         ), steps AS MATERIALIZED (
             SELECT id, owner, tier, region, seats, balance, renews_at, remark, op, at,
                    CASE WHEN row_number() OVER per_key = 1 THEN in_force END AS to_close,
                    lead(at) OVER per_key AS next_time, lead(op) OVER per_key AS next_op
-            FROM compared
-            WHERE was IS DISTINCT FROM ROW(owner, tier, region, seats, balance, renews_at, remark, op = 'D')::record
+            FROM compared WHERE differs
             WINDOW per_key AS (PARTITION BY id ORDER BY at)
         ), closing AS (
             UPDATE by_hand v SET __hevo__valid_to = end_before(s.at, s.op), __hevo__is_active = false,
                                  __hevo__marked_deleted = s.op = 'D', __hevo__loaded_at = now()
-            FROM steps s WHERE s.to_close IS NOT NULL AND v.ctid = s.to_close
+            FROM steps s
+            WHERE v.ctid = s.to_close AND v.ctid = ANY (ARRAY(SELECT to_close FROM steps WHERE to_close IS NOT NULL))
         )
         INSERT INTO by_hand
         SELECT id, owner, tier, region, seats, balance, renews_at, remark, id_of(id), at,
@@ -49,7 +55,7 @@ CREATE PROCEDURE snapshot_by_hand(taken timestamptz) LANGUAGE sql AS $$
     ), closing AS (
         UPDATE by_hand v SET __hevo__valid_to = end_before(taken, CASE WHEN d.id IS NULL THEN 'D' END),
                              __hevo__is_active = false, __hevo__marked_deleted = d.id IS NULL, __hevo__loaded_at = now()
-        FROM differing d WHERE d.in_force IS NOT NULL AND v.ctid = d.in_force
+        FROM differing d WHERE v.ctid = d.in_force AND v.ctid = ANY (ARRAY(SELECT in_force FROM differing))
     )
     INSERT INTO by_hand
     SELECT id, owner, tier, region, seats, balance, renews_at, remark, id_of(id), taken, end_before(NULL, NULL), true,
