@@ -10,6 +10,7 @@ RETURN coalesce(next_time - CASE next_op WHEN 'D' THEN interval '0' ELSE interva
 
 -- One statement. The batch is sorted first, so that a merge join and both windows share the sort. Versions are closed
 -- by ctid: the planner expects most of them to be, and would scan the table but for the array.
+-- A key's first change is compared column by column, which is faster than forming the records that lag() needs.
 CREATE PROCEDURE load_by_hand(batch regclass) LANGUAGE plpgsql AS $procedure$
 BEGIN
     EXECUTE format($$
