@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.20)
 project(hevo_history LANGUAGES CXX)
 
 option(HEVO_MODULE "Build the extension, for the PostgreSQL that PG_CONFIG names" ON)
-option(HEVO_TESTS "Build the unit tests of src/core" OFF)
+find_package(GTest QUIET)
+option(HEVO_TESTS "Build the unit tests of src/core" ${GTest_FOUND})
 option(HEVO_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

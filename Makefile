@@ -6,7 +6,9 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)/$(EXTE
 MODULE_big = $(EXTENSION)
 OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/*/*.cpp)))
 DATA = $(patsubst $(root)/%,%,$(wildcard $(root)/sql/updates/*.sql))
-DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+INSTALL_SQL = $(EXTENSION)--$(EXTVERSION).sql
+UPDATE_SQL = $(patsubst $(root)/sql/updates/%/,$(EXTENSION)--%--$(EXTVERSION).sql,$(dir $(wildcard $(root)/sql/updates/*/before.sql)))
+DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 REGRESS = $(basename $(notdir $(sort $(wildcard $(root)/sql/*.sql))))
@@ -46,6 +48,15 @@ $(OBJS): | $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS))))
 $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS)))):
 	mkdir -p $@
 
-# The directory is listed so that removing a part rebuilds the script too.
-$(DATA_built): $(sort $(wildcard $(root)/sql/install/*.sql)) $(root)/sql/install
-	cat $(filter %.sql,$^) > $@
+# A script is the definitions, between the one-time steps in directory $(1).
+sql_parts = $(root)/sql/include/preamble.sql $(sort $(wildcard $(1)/before*.sql)) \
+	$(sort $(wildcard $(root)/sql/definitions/*.sql)) $(sort $(wildcard $(1)/after*.sql))
+
+# The directories are listed so that removing a part rebuilds the scripts too.
+$(DATA_built): $(wildcard $(root)/sql/*/ $(root)/sql/*/*.sql $(root)/sql/updates/*/*.sql)
+
+$(INSTALL_SQL):
+	cat $(call sql_parts,$(root)/sql/install) > $@
+
+$(UPDATE_SQL): $(EXTENSION)--%--$(EXTVERSION).sql:
+	cat $(call sql_parts,$(root)/sql/updates/$*) > $@

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from harness import Bench, print_table
 from loads import RACES
 
-# With the memory table, and the private tables that all histories share.
+# With the memo table, and the private tables that all histories share.
 HISTORY_SIZE = """SELECT pg_total_relation_size('history') + sum(pg_total_relation_size(oid))
                   FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relkind = 'r'"""
 

@@ -47,7 +47,7 @@ HEVO_FUNCTION(hevo_begin_upkeep) {
     check_may_write("upkeep of a history");
     check_owns(table, "change it");
     const History &history = open_history(table, ExclusiveLock);
-    for (const Oid changed : {table, history.memory_table, private_table("rejects")})
+    for (const Oid changed : {table, history.memo_table, private_table("rejects")})
         check_table_is_current(changed);
     PG_RETURN_VOID();
 }
@@ -99,7 +99,7 @@ HEVO_FUNCTION(hevo_truncated) {
         refuse_call();
     const Oid table = RelationGetRelid(trigger.tg_relation);
     const Oid history = get_rel_relispartition(table) ? llast_oid(get_partition_ancestors(table)) : table;
-    run_as_owner(history, [&] { run_sql("SELECT hevo_internal.clear_memory($1)", table); });
+    run_as_owner(history, [&] { run_sql("SELECT hevo_internal.clear_memos($1)", table); });
     return 0;
 }
 

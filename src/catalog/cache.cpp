@@ -17,7 +17,7 @@ uint64 invalidations = 1;
 void invalidate(Datum /*argument*/, Oid relation) {
     invalidations++;
     for (Entry *entry = entries; entry != nullptr; entry = entry->next)
-        if (!OidIsValid(relation) || relation == entry->history->table || relation == entry->history->memory_table)
+        if (!OidIsValid(relation) || relation == entry->history->table || relation == entry->history->memo_table)
             entry->valid = false;
 }
 
@@ -82,19 +82,19 @@ const History &open_history(Oid table, LOCKMODE mode) {
     while (entry != nullptr && !(entry->valid && entry->history->table == table))
         entry = entry->next;
     if (entry != nullptr) {
-        LockRelationOid(entry->history->memory_table, mode);
+        LockRelationOid(entry->history->memo_table, mode);
         if (entry->valid)
             return *entry->history;
-        UnlockRelationOid(entry->history->memory_table, mode);
+        UnlockRelationOid(entry->history->memo_table, mode);
     }
     // Our lock keeps a new description right for this use, even if some invalidation bars it from later ones.
     const History &history = *build_entry(table)->history;
-    LockRelationOid(history.memory_table, mode);
+    LockRelationOid(history.memo_table, mode);
     return history;
 }
 
 void unlock_history(const History &history, LOCKMODE mode) {
-    UnlockRelationOid(history.memory_table, mode);
+    UnlockRelationOid(history.memo_table, mode);
     UnlockRelationOid(history.table, mode);
 }
 

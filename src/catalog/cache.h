@@ -26,7 +26,7 @@ private:
     T answer_{};
 };
 
-// Locks the history and its memory table until the transaction ends. The result lives at least as long.
+// Locks the history and its memo table until the transaction ends. The result lives at least as long.
 const History &open_history(Oid table, LOCKMODE mode);
 
 // Gives up the locks of one open_history().

@@ -29,9 +29,9 @@ PrivateScan scan_settings(Oid table) {
     return {"settings", {{settings_table::kHistory, F_OIDEQ, ObjectIdGetDatum(table)}}, "settings_history_key"};
 }
 
-Oid memory_table_of(const PrivateRow &settings) {
+Oid memo_table_of(const PrivateRow &settings) {
     const std::string_view id(DatumGetPointer(settings.get(settings_table::kId)), UUID_LEN);
-    return private_table(psprintf("memory_%s", TextDatumGetCString(hex_text(id))));
+    return private_table(psprintf("memo_relation_%s", TextDatumGetCString(hex_text(id))));
 }
 
 IdStrategy strategy_named(const char *name) {
@@ -45,7 +45,7 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     using namespace settings_table;
     history.id = *DatumGetUUIDP(row.get(kId));
     history.salt = *DatumGetUUIDP(row.get(kSalt));
-    history.memory_table = memory_table_of(row);
+    history.memo_table = memo_table_of(row);
     history.time_column = row.string(kTimeColumn);
     history.op_column = row.string(kOpColumn);
     history.sequence_column = row.string(kSequenceColumn);
@@ -95,7 +95,7 @@ Column stored_column(const History &history, Relation table, const char *name) {
     Form_pg_attribute definition = TupleDescAttr(RelationGetDescr(table), attribute - 1);
     Column column = typed_column(name, {definition->atttypid, definition->atttypmod, definition->attcollation});
     column.history_attribute = attribute;
-    column.memory_attribute = get_attnum(history.memory_table, name);
+    column.memo_attribute = get_attnum(history.memo_table, name);
     column.if_absent = constant_default(table, attribute);
     return column;
 }
@@ -188,7 +188,7 @@ History *describe_history(Relation table, Span<const NewColumn> imagined) {
     const ColumnLists lists = read_settings(*settings, history);
     scan.close();
 
-    check_has_memory(history);
+    check_has_memo_table(history);
     describe_columns(history, table, lists, imagined);
     describe_identity(history, lists.key);
     check_soundness(history, table);
@@ -203,12 +203,12 @@ Oid find_history(const pg_uuid_t &id) {
     return table;
 }
 
-Oid find_memory_table(Oid table) {
+Oid find_memo_table(Oid table) {
     PrivateScan scan = scan_settings(table);
     const PrivateRow *settings = scan.next();
-    const Oid memory = settings != nullptr ? memory_table_of(*settings) : InvalidOid;
+    const Oid memos = settings != nullptr ? memo_table_of(*settings) : InvalidOid;
     scan.close();
-    return memory;
+    return memos;
 }
 
 } // namespace hevo

@@ -26,7 +26,7 @@ struct Column {
     Cell if_absent; // NULL, or the constant default that a user gave it
     // InvalidAttrNumber for a column that hevo.versions only imagines to have been added.
     AttrNumber history_attribute = InvalidAttrNumber;
-    AttrNumber memory_attribute = InvalidAttrNumber;
+    AttrNumber memo_attribute = InvalidAttrNumber;
 };
 
 // One of the columns that tell records apart.
@@ -46,7 +46,7 @@ struct Matching;
 struct History {
     MemoryContext context = CurrentMemoryContext; // which holds all of this
     Oid table = InvalidOid;
-    Oid memory_table = InvalidOid;
+    Oid memo_table = InvalidOid;
     pg_uuid_t id{};
     pg_uuid_t salt{};
     const char *name = nullptr; // qualified and quoted
@@ -93,7 +93,7 @@ History *describe_history(Relation table, Span<const NewColumn> imagined = {});
 // The history whose settings have this id, or InvalidOid.
 Oid find_history(const pg_uuid_t &id);
 
-// InvalidOid if the table is no history, or has lost its memory.
-Oid find_memory_table(Oid table);
+// InvalidOid if the table is no history, or has lost its memo table.
+Oid find_memo_table(Oid table);
 
 } // namespace hevo

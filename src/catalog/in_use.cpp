@@ -17,11 +17,11 @@ void keep_in_use(const History &history, Work work) {
 
     // PostgreSQL refuses to alter, truncate or drop a table that is open.
     Relation versions = table_open(history.table, NoLock);
-    Relation memory = table_open(history.memory_table, NoLock);
+    Relation memos = table_open(history.memo_table, NoLock);
     const Use self{history.table, innermost};
     innermost = &self;
     run_then(work, [&] { innermost = self.outer; });
-    table_close(memory, NoLock);
+    table_close(memos, NoLock);
     table_close(versions, NoLock);
 }
 

@@ -5,25 +5,25 @@
 
 namespace hevo {
 
-void link_to_heir(const History &history, Event &deletion, const Cell *heir) {
+void link_to_new_key(const History &history, Event &deletion, const Cell *new_row) {
     const int width = history.columns.size();
-    if (std::none_of(heir, heir + width, [](const Cell &cell) { return cell.is_unchanged(); }))
+    if (std::none_of(new_row, new_row + width, [](const Cell &cell) { return cell.is_unchanged(); }))
         return;
     const Span<Cell> cells = make_array<Cell>(width);
     for (int i = 0; i < width; i++)
-        cells[i] = heir[i].is_unchanged() ? heir[i] : deletion.cells[i];
+        cells[i] = new_row[i].is_unchanged() ? new_row[i] : deletion.cells[i];
     deletion.cells = cells.begin();
 
     const Names key = make_array<const char *>(history.key.size());
     for (int i = 0; i < key.size(); i++)
-        key[i] = c_string(printed(heir[history.key[i]].value, history.columns[history.key[i]].base_type));
+        key[i] = c_string(printed(new_row[history.key[i]].value, history.columns[history.key[i]].base_type));
     JsonObjectBuilder link;
     link.add("key", Json::of(value_as_jsonb(text_array(key), TEXTARRAYOID)));
-    link.add("digest", Json::string(view_of(hex_text(view_of(record_digest(history, heir))))));
+    link.add("digest", Json::string(view_of(hex_text(view_of(record_digest(history, new_row))))));
     deletion.link = link.finish();
 }
 
-Event inheritance(const History &history, const Event &deletion, const Cell *state) {
+Event transfer_event(const History &history, const Event &deletion, const Cell *state) {
     const Span<Cell> cells = make_array<Cell>(history.columns.size());
     for (int i = 0; i < cells.size(); i++)
         if (deletion.cells[i].is_unchanged())
@@ -41,7 +41,7 @@ Event inheritance(const History &history, const Event &deletion, const Cell *sta
     event.cells = cells.begin();
     event.link = 0;
     event.op = Op::Insert;
-    event.origin = Origin::Inheritance;
+    event.origin = Origin::Transfer;
     event.fresh = true;
     return event;
 }

@@ -7,10 +7,10 @@
 
 namespace hevo {
 
-// Leaves the delete as it is if the heir is complete.
-void link_to_heir(const History &history, Event &deletion, const Cell *heir);
+// Leaves the delete as it is if the new key's row is complete.
+void link_to_new_key(const History &history, Event &deletion, const Cell *new_row);
 
 // The event that hands the marked values of `state`, which may be nullptr, to the new key.
-Event inheritance(const History &history, const Event &deletion, const Cell *state);
+Event transfer_event(const History &history, const Event &deletion, const Cell *state);
 
 } // namespace hevo

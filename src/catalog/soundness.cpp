@@ -1,6 +1,6 @@
 #include "catalog/soundness.h"
 
-#include "catalog/memory_table.h"
+#include "catalog/memo_table.h"
 #include "pg/sql.h"
 
 namespace hevo {
@@ -52,25 +52,25 @@ void check_every_column_is_known(const History &history, Relation table) {
     }
 }
 
-void check_memory_columns(const History &history, Relation memory) {
-    for (std::size_t i = 0; i < memory_table::kTypes.size(); i++)
-        if (type_at(memory, static_cast<AttrNumber>(i + 1)) != memory_table::kTypes[i])
-            refuse_damaged(history, "Its memory table was altered.");
+void check_memo_columns(const History &history, Relation memos) {
+    for (std::size_t i = 0; i < memo_table::kTypes.size(); i++)
+        if (type_at(memos, static_cast<AttrNumber>(i + 1)) != memo_table::kTypes[i])
+            refuse_damaged(history, "Its memo table was altered.");
     for (const Column &column : history.columns) {
-        const Oid type = type_at(memory, column.memory_attribute);
+        const Oid type = type_at(memos, column.memo_attribute);
         if (column.history_attribute != InvalidAttrNumber && type != column.base_type &&
             !(is_plain_text(type) && is_plain_text(column.base_type)))
-            refuse_damaged(history, psprintf("Its memory table differs from it in column \"%s\".", column.name));
+            refuse_damaged(history, psprintf("Its memo table differs from it in column \"%s\".", column.name));
     }
 }
 
 // The primary key must be the identity columns, followed by `last`.
 void check_primary_key(const History &history, Relation table, std::initializer_list<AttrNumber> last) {
-    const bool is_memory = RelationGetRelid(table) == history.memory_table;
+    const bool is_memo_table = RelationGetRelid(table) == history.memo_table;
     Vector<AttrNumber> wanted = make_vector<AttrNumber>();
     for (const IdentityColumn &identity : history.identity) {
         const Column &column = history.columns[identity.column];
-        wanted.push(is_memory ? column.memory_attribute : column.history_attribute);
+        wanted.push(is_memo_table ? column.memo_attribute : column.history_attribute);
     }
     for (const AttrNumber attribute : last)
         wanted.push(attribute);
@@ -126,7 +126,7 @@ void refuse_unregistered(Relation table) {
                 errhint("The history is the first argument. Declare one with hevo.create_history; hevo.histories "
                         "lists those that exist."));
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("%s is not a history that this database knows", name),
-            errdetail("It has the columns of one, but no settings and no memory of its events, as when a table is "
+            errdetail("It has the columns of one, but no settings and no memo table, as when a table is "
                       "copied or restored alone."),
             errhint("For a partition, name its parent. Otherwise restore the whole database, or take the table over "
                     "with hevo.adopt."));
@@ -138,10 +138,10 @@ void refuse_damaged(const History &history, const char *detail) {
             errhint("Undo that change, or restore the database from a dump."));
 }
 
-void check_has_memory(const History &history) {
-    if (!OidIsValid(history.memory_table))
+void check_has_memo_table(const History &history) {
+    if (!OidIsValid(history.memo_table))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("history %s has lost its memory table", history.name),
+                errmsg("history %s has lost its memo table", history.name),
                 errdetail("Without the events that it remembers, a late event could be placed wrongly."),
                 errhint("Restore schema hevo_internal along with it, or copy its rows to a new table and take that "
                         "over with hevo.adopt."));
@@ -162,14 +162,14 @@ void check_soundness(const History &history, Relation table) {
     check_metadata(history, table);
     check_every_column_is_known(history, table);
 
-    Relation memory = table_open(history.memory_table, AccessShareLock);
-    check_plain_storage(memory);
-    check_memory_columns(history, memory);
+    Relation memos = table_open(history.memo_table, AccessShareLock);
+    check_plain_storage(memos);
+    check_memo_columns(history, memos);
     if (!history.identity.empty()) {
         check_primary_key(history, table, {history.meta[kValidFrom]});
-        check_primary_key(history, memory, {memory_table::kMillisecond + 1, memory_table::kPlace + 1});
+        check_primary_key(history, memos, {memo_table::kMillisecond + 1, memo_table::kPlace + 1});
     }
-    table_close(memory, AccessShareLock);
+    table_close(memos, AccessShareLock);
 }
 
 } // namespace hevo

@@ -8,10 +8,10 @@ namespace hevo {
 [[noreturn]] void refuse_unregistered(Relation table);
 [[noreturn]] void refuse_damaged(const History &history, const char *detail);
 
-void check_has_memory(const History &history);
+void check_has_memo_table(const History &history);
 void check_soundness(const History &history, Relation table);
 
-// For each table that holds rows: the history or a partition of it, and the memory table.
+// For each table that holds rows: the history or a partition of it, and the memo table.
 void check_plain_storage(Relation table);
 
 } // namespace hevo

@@ -5,10 +5,10 @@
 namespace hevo {
 namespace {
 
-// The memory table has no domains. Returns nullptr for a column that it does not share with the history.
-AlterTableCmd *for_memory_table(const AlterTableCmd *command, Oid history, Oid memory) {
+// The memo table has no domains. Returns nullptr for a column that it does not share with the history.
+AlterTableCmd *for_memo_table(const AlterTableCmd *command, Oid history, Oid memos) {
     const AttrNumber attribute = get_attnum(history, command->name);
-    if (attribute <= 0 || get_attnum(memory, command->name) <= 0 ||
+    if (attribute <= 0 || get_attnum(memos, command->name) <= 0 ||
         (is_reserved(command->name) && strcmp(command->name, kIdName) != 0))
         return nullptr;
     ColumnType type;
@@ -23,9 +23,9 @@ AlterTableCmd *for_memory_table(const AlterTableCmd *command, Oid history, Oid m
     return copy;
 }
 
-void alter_memory_table(Oid memory, List *commands) {
+void alter_memo_table(Oid memos, List *commands) {
     auto *statement = makeNode(AlterTableStmt);
-    statement->relation = makeRangeVar(get_namespace_name(get_rel_namespace(memory)), get_rel_name(memory), -1);
+    statement->relation = makeRangeVar(get_namespace_name(get_rel_namespace(memos)), get_rel_name(memos), -1);
     statement->cmds = commands;
     statement->objtype = OBJECT_TABLE;
     auto *plan = makeNode(PlannedStmt);
@@ -49,19 +49,19 @@ void mirror_type_changes(const AlterTableStmt &statement) {
             command->subtype == AT_AlterColumnType)
             changes.push(command);
     const Oid history = changes.empty() ? InvalidOid : RangeVarGetRelid(statement.relation, NoLock, true);
-    const Oid memory = OidIsValid(history) ? find_memory_table(history) : InvalidOid;
-    if (!OidIsValid(memory))
+    const Oid memos = OidIsValid(history) ? find_memo_table(history) : InvalidOid;
+    if (!OidIsValid(memos))
         return;
 
     List *commands = NIL;
     for (const AlterTableCmd *change : changes)
-        if (AlterTableCmd *command = for_memory_table(change, history, memory))
+        if (AlterTableCmd *command = for_memo_table(change, history, memos))
             commands = lappend(commands, command);
     if (commands == NIL)
         return;
     ErrorContextCallback context{error_context_stack, add_context, const_cast<char *>(qualified_name(history))};
     error_context_stack = &context;
-    alter_memory_table(memory, commands);
+    alter_memo_table(memos, commands);
     error_context_stack = context.previous;
 }
 

@@ -1,4 +1,4 @@
-// Repeats ALTER COLUMN ... TYPE on a history's memory table. Only the statement itself has the USING expression.
+// Repeats ALTER COLUMN ... TYPE on a history's memo table. Only the statement itself has the USING expression.
 #pragma once
 
 #include "pg/server.h"

@@ -41,12 +41,23 @@ enum class Op : char { Insert = 'I', Update = 'U', Read = 'R', Delete = 'D' };
 
 enum class Origin : char {
     Change = 'c',
-    Snapshot = 's',   // the key's row in a snapshot or, as a delete, its absence
-    Backdated = 'b',  // a snapshot's row again, at the time that the row itself carries
-    Abstention = 'a', // the key's row was rejected, so the snapshot says nothing about it
+    Snapshot = 's',  // the key's row in a snapshot or, as a delete, its absence
+    Backdated = 'b', // a snapshot's row again, at the time that the row itself carries
+    Rejected = 'a',  // the key's row was rejected, so the snapshot says nothing about it
     Truncate = 't',
-    Inheritance = 'i', // values that a record brings along from its former key
-    Visit = 'v',       // no event, but a millisecond that must be folded again
+    Transfer = 'i', // values that a record brings along from its former key
+    Visit = 'v',    // no event, but a millisecond that must be folded again
+};
+
+// The source's log, in which an event's sequence is a position.
+struct Log {
+    static constexpr std::int64_t kAny = 0;   // its positions compare with those of every log
+    static constexpr std::int64_t kNone = -1; // the loader made the sequence up, so it only breaks ties
+
+    std::int64_t id = kAny;
+    Time skew = 0; // how far the log may move the event's time forward
+
+    bool operator==(const Log &other) const { return id == other.id && skew == other.skew; }
 };
 
 struct Event {
@@ -57,7 +68,7 @@ struct Event {
     std::int64_t arrival = 0; // its row in the batch or, once stored, its place in the millisecond
     const Cell *cells = nullptr;
     // What a feed adds, or 0. For an update, the values that it replaced. For a delete, the record's next key, which
-    // inherits the columns that the delete marks as unchanged.
+    // takes over the columns that the delete marks as unchanged.
     Value link = 0;
     Op op = Op::Update;
     Origin origin = Origin::Change;

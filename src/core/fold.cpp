@@ -28,7 +28,7 @@ int end_of_chain(Span<Event *> events, int from) {
 
 } // namespace
 
-Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, Heirs &heirs) {
+Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, KeyChanges &key_changes) {
     Shown shown;
     const Cell *state = before;
     for (int i = 0, chained = 0; i < events.size(); i++) {
@@ -38,13 +38,13 @@ Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *>
                 order_chain(schema, arena, state, events.part(i, chained));
         }
         const Event &event = *events[i];
-        if (event.origin == Origin::Abstention)
+        if (event.origin == Origin::Rejected)
             continue;
 
         shown.deleted = event.is_delete();
         if (event.is_delete()) {
             if (event.link != 0)
-                heirs.bequeath(event, shown.cells != nullptr ? shown.cells : before);
+                key_changes.transfer(event, shown.cells != nullptr ? shown.cells : before);
             state = nullptr;
             continue;
         }

@@ -11,17 +11,17 @@ struct Shown {
     bool deleted = false;         // the very last event is a delete
 };
 
-// Takes what a record hands on when its key changes.
-class Heirs {
+// Passes values from a record's old key to its new one, where the feed did not send them again.
+class KeyChanges {
 public:
     // `state` is what the record held before the delete, or nullptr.
-    virtual void bequeath(const Event &deletion, const Cell *state) = 0;
+    virtual void transfer(const Event &deletion, const Cell *state) = 0;
 
 protected:
-    ~Heirs() = default;
+    ~KeyChanges() = default;
 };
 
 // `before` is nullptr where the record does not exist. Tied updates with links are put in their true order on the way.
-Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, Heirs &heirs);
+Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, KeyChanges &key_changes);
 
 } // namespace hevo

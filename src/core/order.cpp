@@ -7,12 +7,12 @@ namespace hevo {
 namespace {
 
 bool ends_millisecond(const Event &event) {
-    return event.origin == Origin::Snapshot || event.origin == Origin::Abstention;
+    return event.origin == Origin::Snapshot || event.origin == Origin::Rejected;
 }
 
 int rank_in_instant(const Event &event) {
     switch (event.origin) {
-    case Origin::Inheritance:
+    case Origin::Transfer:
         return 0;
     case Origin::Backdated:
         return 1;
@@ -52,8 +52,8 @@ int drop_repeats(const Schema &schema, Span<Event *> tie) {
     return repeats;
 }
 
-// An inheritance follows the state of another key, so a fresh one corrects the stored one.
-void drop_outdated_inheritance(const Schema &schema, Span<Event *> tie) {
+// A transfer follows the state of another key, so a fresh one corrects the stored one.
+void drop_outdated_transfer(const Schema &schema, Span<Event *> tie) {
     for (Event *fresh : tie)
         for (Event *stored : tie)
             if (fresh->fresh && !stored->fresh && are_tied(*fresh, *stored) && fresh->load == stored->load) {
@@ -88,8 +88,8 @@ int order_events(const Schema &schema, Events &events) {
             to++;
         if (to - from > 1 && events[from]->origin == Origin::Change)
             repeats += drop_repeats(schema, events.part(from, to));
-        else if (to - from > 1 && events[from]->origin == Origin::Inheritance)
-            drop_outdated_inheritance(schema, events.part(from, to));
+        else if (to - from > 1 && events[from]->origin == Origin::Transfer)
+            drop_outdated_transfer(schema, events.part(from, to));
     }
     events.remove_if([](const Event *event) { return event->origin == Origin::Visit; });
     return repeats;

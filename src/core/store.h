@@ -22,9 +22,9 @@ struct StoredVersion : Version {
 struct Memo {
     Event event;
     Time millisecond = 0;
-    int place = 0;      // among the key's events of that millisecond; the one that a version stands for leaves a gap
-    bool echo = false;  // its values are those of the version shown then, so only the carried ones are stored
-    bool began = false; // it began a version, which could not stand for it
+    int place = 0; // among the key's events of that millisecond; the one that a version stands for leaves a gap
+    bool omits_values = false; // its values are those of the version shown then, so only the carried ones are stored
+    bool began = false;        // it began a version, which could not stand for it
     RowHandle handle = 0;
 };
 
@@ -48,7 +48,7 @@ inline Span<const Marker> markers_between(Span<const Marker> markers, Time first
 }
 
 // Reads never see the writes made through the same store. All that is returned lives in arena().
-class Store : public Heirs {
+class Store : public KeyChanges {
 public:
     virtual Arena &arena() = 0;
     // Once the arena has grown large, starts another and returns true. What the caller still needs it must then

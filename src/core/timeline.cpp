@@ -108,7 +108,7 @@ bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Event
         Event *event = arrivals.take();
         if (has_older_snapshot && event->origin == Origin::Snapshot)
             compare_with_first_sending(*event, events);
-        else if (event->origin != Origin::Visit && !(has_older_snapshot && event->origin == Origin::Abstention))
+        else if (event->origin != Origin::Visit && !(has_older_snapshot && event->origin == Origin::Rejected))
             events.push(event);
     }
     tally_.duplicates += order_events(schema_, events);

@@ -9,7 +9,7 @@
 // the event that set them comes later, and sets them again.
 #pragma once
 
-#include "core/memory.h"
+#include "core/memos.h"
 
 namespace hevo {
 

@@ -127,9 +127,9 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
         Event &deletion = events.push(*former);
         if (event) {
             event->op = Op::Insert;
-            link_to_heir(history, deletion, event->cells);
+            link_to_new_key(history, deletion, event->cells);
         }
-        // The feed has sent this delete already, and a copy adds nothing unless it has an heir.
+        // The feed has sent this delete already, and a copy adds nothing unless it links to the new key.
         if (change.may_end_key_change && deletion.link == 0)
             events.shrink(events.size() - 1);
     }
@@ -185,6 +185,8 @@ Draft &FeedDecoder::draft_of(const Change &change, Fields fields, bool key_only)
     draft.op = change.op;
     draft.time = change.time;
     draft.sequence = change.sequence;
+    draft.subsequence = change.subsequence;
+    draft.log = change.log;
     draft.omits_unchanged = change.omits_unchanged;
     saw_whole_row_ |= !key_only && !change.is_truncate && !change.omits_unchanged;
 

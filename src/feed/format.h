@@ -19,6 +19,8 @@ struct Change {
     bool is_truncate = false;
     std::optional<Time> time;
     Sequence sequence;
+    std::string_view subsequence; // the rest of a position that does not fit a sequence: bytes, compared as unsigned
+    Log log;                      // with the skew that applies unless the history sets one
     Fields row;
     Fields former;                  // the row before an update, or its key
     std::optional<Fields> replaced; // the values that an update replaced, where only they can order it

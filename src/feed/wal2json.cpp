@@ -81,9 +81,10 @@ void decode_change(const Json &message, ObjectFilter &filter, Vector<Change> &ch
     if (action == "B" || action == "C" || action == "M" ||
         !filter.picks(message["schema"].text(), message["table"].text()))
         return;
-    Change &change = changes.push(action == "T" ? Change{{}, true, {}, {}, {}, {}, {}}
+    Change &change = changes.push(action == "T" ? Change{}
                                                 : change_of(op_named(action), listed_fields(message["columns"]),
                                                             listed_fields(message["identity"])));
+    change.is_truncate = action == "T";
     change.time = commit_time(message);
     change.sequence = position_in(message["lsn"]);
 }

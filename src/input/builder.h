@@ -24,6 +24,8 @@ struct Draft {
     std::optional<Op> op;
     std::optional<Time> time;
     Sequence sequence;
+    std::string_view subsequence;
+    Log log;
     bool omits_unchanged = false;
 
     explicit Draft(const History &history) : columns(make_array<Given>(history.columns.size())) {}

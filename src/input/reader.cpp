@@ -83,7 +83,7 @@ void Reader::reject(TupleTableSlot *row, const ErrorData &error, EventSink sink)
 
     for (Event &record : records)
         if (builder_.batch().purpose == Purpose::Snapshot && !is_erased(history_, record.cells, *builder_.batch().at)) {
-            record.origin = Origin::Abstention;
+            record.origin = Origin::Rejected;
             record.op = Op::Delete;
             record.arrival = entry_.staged << kPlaceBits;
             record.time = *builder_.batch().at;

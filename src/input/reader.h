@@ -26,7 +26,7 @@ public:
 
     // Whether read() can run in parallel mode, which allows no write, no subtransaction, and only some of users' code.
     bool is_parallel_safe() const;
-    // For the rejected rows of a snapshot, the sink gets abstentions.
+    // For a snapshot's rejected row, the sink gets an event of Origin::Rejected, which keeps its record open.
     void read(EventSink sink);
     // For a row of a snapshot that differs from another of its key.
     void refuse_rival(const Event &row, int64 other_row_number);

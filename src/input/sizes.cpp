@@ -7,7 +7,7 @@ extern "C" {
 namespace hevo {
 namespace {
 
-// What a B-tree entry can hold, less its header and the other columns of the memory table's key.
+// What a B-tree entry can hold, less its header and the other columns of the memo table's key.
 constexpr Size kLongestIdentity = 2664;
 
 // TOAST moves any longer value out of its row.

@@ -10,16 +10,16 @@ namespace hevo {
 namespace {
 
 // Collects what records hand on to their new keys, for another round.
-class Inheritances final : public Heirs {
+class PendingTransfers final : public KeyChanges {
 public:
     // In a context of its own, which its round then uses and frees.
-    static Inheritances &create(const History &history) {
-        return *in_context(new_context("hevo inheritances"), [&] { return make<Inheritances>(history); });
+    static PendingTransfers &create(const History &history) {
+        return *in_context(new_context("hevo transfers"), [&] { return make<PendingTransfers>(history); });
     }
-    explicit Inheritances(const History &history) : history_(history) {}
+    explicit PendingTransfers(const History &history) : history_(history) {}
 
-    void bequeath(const Event &deletion, const Cell *state) override {
-        const Event event = inheritance(history_, deletion, state);
+    void transfer(const Event &deletion, const Cell *state) override {
+        const Event event = transfer_event(history_, deletion, state);
         if (is_erased(history_, event.cells, event.time))
             return;
         if (events == nullptr)
@@ -40,12 +40,13 @@ private:
     const History &history_;
 };
 
-void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_key, Heirs &heirs, Tally &tally) {
+void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_key, KeyChanges &key_changes,
+               Tally &tally) {
     merge.progress.enter(Progress::Phase::Sorting);
     events.sort();
     merge.progress.enter(Progress::Phase::Writing);
     const HistorySchema schema(merge.history);
-    HistoryStore store(merge.history, schema, merge.loaded_at, merge.preview, heirs, merge.progress);
+    HistoryStore store(merge.history, schema, merge.loaded_at, merge.preview, key_changes, merge.progress);
     store.expect_events(events.size());
     DiskWatch disk;
     while (const Cell *key = events.next_key()) {
@@ -76,28 +77,28 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
     Tally tally;
     if (events.size() == 0)
         return tally;
-    Inheritances *heirs = &Inheritances::create(history);
-    run_round(*this, events, merge_key, *heirs, tally);
-    if (heirs->events != nullptr && preview != nullptr) {
-        std::exchange(heirs->events, nullptr)->close();
+    PendingTransfers *key_changes = &PendingTransfers::create(history);
+    run_round(*this, events, merge_key, *key_changes, tally);
+    if (key_changes->events != nullptr && preview != nullptr) {
+        std::exchange(key_changes->events, nullptr)->close();
         ereport(WARNING, errmsg("the preview lacks the values that records bring along from their former keys"));
     }
 
     // By now this load's own markers are like any other.
     Merge later{history, progress, loaded_at};
-    for (int round = 0; heirs->events != nullptr; round++) {
+    for (int round = 0; key_changes->events != nullptr; round++) {
         if (round == kMostRounds)
             ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                     errmsg("a record changes its key more than %d times in a row", kMostRounds),
                     errhint("Load the changes in smaller batches, oldest first."));
-        Inheritances &due = *std::exchange(heirs, &Inheritances::create(history));
+        PendingTransfers &due = *std::exchange(key_changes, &PendingTransfers::create(history));
         due.locks->acquire();
         if (round == 0)
             later.markers = read_markers(history, kDawn);
-        in_context(due.context, [&] { run_round(later, *due.events, kMergeAsTheyAre, *heirs, tally); });
+        in_context(due.context, [&] { run_round(later, *due.events, kMergeAsTheyAre, *key_changes, tally); });
         MemoryContextDelete(due.context);
     }
-    MemoryContextDelete(heirs->context);
+    MemoryContextDelete(key_changes->context);
     return tally;
 }
 

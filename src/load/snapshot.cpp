@@ -21,9 +21,9 @@ void check_takes_snapshot(const History &history, Time at) {
 }
 
 // Makes one event of all that the snapshot says about a key.
-class Verdicts {
+class RowPerKey {
 public:
-    Verdicts(const History &history, Reader &reader) : schema_(history), reader_(reader) {}
+    RowPerKey(const History &history, Reader &reader) : schema_(history), reader_(reader) {}
 
     Event take(SortedEvents &events, HistoryStore &store) {
         Event *first = events.take();
@@ -56,7 +56,7 @@ public:
             first->arrival = arrival;
             refuse(*first, *rival);
         }
-        return abstention_for(*first);
+        return rejection_of(*first);
     }
 
     int64 duplicates = 0;
@@ -70,16 +70,16 @@ private:
     }
 
     void refuse(const Event &row, int64 other_row_number) {
-        if (row.origin != Origin::Abstention)
+        if (row.origin != Origin::Rejected)
             in_context(scratch_, [&] { reader_.refuse_rival(row, other_row_number); });
         MemoryContextReset(scratch_);
     }
 
     // It is remembered, so it keeps no more of the row than its key.
-    Event abstention_for(Event row) const {
+    Event rejection_of(Event row) const {
         Cell *blank = make_array<Cell>(schema_.width()).begin();
         row.cells = schema_.overlay(*make<ContextArena>(), blank, Role::Carried, row.cells);
-        row.origin = Origin::Abstention;
+        row.origin = Origin::Rejected;
         row.op = Op::Delete;
         return row;
     }
@@ -90,16 +90,15 @@ private:
 };
 
 // Until now a row has had the time that it carries, if any.
-void merge_verdict(const History &history, Time at, Event verdict, Timeline &timeline, Store &store) {
+void merge_row(const History &history, Time at, Event row, Timeline &timeline, Store &store) {
     FewEvents events(store);
-    Event backdated = verdict;
-    verdict.time = at;
-    if (!verdict.is_delete() && backdated.time >= history.sealed_before &&
-        timeline.can_backdate(verdict, backdated.time)) {
+    Event backdated = row;
+    row.time = at;
+    if (!row.is_delete() && backdated.time >= history.sealed_before && timeline.can_backdate(row, backdated.time)) {
         backdated.origin = Origin::Backdated;
         events.add(backdated);
     }
-    events.add(verdict);
+    events.add(row);
     timeline.merge(events);
 }
 
@@ -137,12 +136,12 @@ Tally merge_snapshot(Intake &intake, Time at, bool allow_empty) {
     Vector<Marker> markers = read_markers(history, millisecond_of(std::min(oldest, at)));
     if (!is_resent)
         add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh});
-    Verdicts verdicts(history, intake.reader());
+    RowPerKey row_per_key(history, intake.reader());
     const Tally tally =
         intake.merge_with(markers).run(events, [&](SortedEvents &rows, Timeline &timeline, HistoryStore &store) {
-            merge_verdict(history, at, verdicts.take(rows, store), timeline, store);
+            merge_row(history, at, row_per_key.take(rows, store), timeline, store);
         });
-    entry.duplicates += verdicts.duplicates;
+    entry.duplicates += row_per_key.duplicates;
     return tally;
 }
 

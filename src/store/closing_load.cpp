@@ -10,7 +10,7 @@ namespace {
 // The first of the deletes with which the version's last millisecond ends.
 std::optional<LoadId> remembered_delete(const History &history, const Version &version) {
     const ReadView view = ReadView::of_statement();
-    Relation table = table_open(history.memory_table, NoLock);
+    Relation table = table_open(history.memo_table, NoLock);
     Cursor cursor(history, table, view);
     Cell *cells = make_array<Cell>(history.columns.size()).begin();
     std::optional<LoadId> load;
@@ -21,7 +21,7 @@ std::optional<LoadId> remembered_delete(const History &history, const Version &v
             break;
         if (!memo.event.is_delete() || memo.event.time < version.began.time)
             load.reset();
-        else if (!load && memo.event.origin != Origin::Abstention)
+        else if (!load && memo.event.origin != Origin::Rejected)
             load = memo.event.load;
     }
     cursor.close();

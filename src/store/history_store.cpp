@@ -16,10 +16,10 @@ Output &output_for(const History &history, Table &versions, Tuplestorestate *pre
 } // namespace
 
 HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at,
-                           Tuplestorestate *preview, Heirs &heirs, Progress &progress)
-    : history_(history), schema_(schema), loaded_at_(loaded_at), heirs_(heirs), progress_(progress),
+                           Tuplestorestate *preview, KeyChanges &key_changes, Progress &progress)
+    : history_(history), schema_(schema), loaded_at_(loaded_at), key_changes_(key_changes), progress_(progress),
       context_(CurrentMemoryContext), versions_(history, history.table, view_),
-      memory_(table_open(history.memory_table, NoLock)), memo_cursor_(history, memory_, view_),
+      memo_relation_(table_open(history.memo_table, NoLock)), memo_cursor_(history, memo_relation_, view_),
       version_output_(&output_for(history, versions_, preview, progress)),
       closings_(history, loaded_at, versions_, *version_output_),
       keeps_memos_(preview == nullptr && !history.identity.empty()) {}
@@ -64,7 +64,7 @@ void HistoryStore::close() {
     if (memos_ != nullptr)
         memos_->close();
     memo_cursor_.close();
-    table_close(memory_, NoLock);
+    table_close(memo_relation_, NoLock);
     versions_.close();
     view_.close();
     CommandCounterIncrement();
@@ -159,7 +159,7 @@ void HistoryStore::remove_version(const StoredVersion &stored) {
 void HistoryStore::open_memo_output() {
     if (memos_ == nullptr)
         in_context(context_, [&] {
-            memos_ = make<Table>(history_, history_.memory_table, view_);
+            memos_ = make<Table>(history_, history_.memo_table, view_);
             memo_output_ = make<Writer>(*memos_, nullptr, progress_);
         });
 }
@@ -181,9 +181,9 @@ void HistoryStore::remove_memo(const Memo &memo) {
     memo_output_->remove(memo.handle);
 }
 
-void HistoryStore::bequeath(const Event &deletion, const Cell *state) {
+void HistoryStore::transfer(const Event &deletion, const Cell *state) {
     work_alone();
-    heirs_.bequeath(deletion, state);
+    key_changes_.transfer(deletion, state);
 }
 
 void HistoryStore::refuse_snapshot() {

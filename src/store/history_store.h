@@ -1,4 +1,4 @@
-// The store that timelines work on: a history and its memory table, one key at a time.
+// The store that timelines work on: a history and its memo table, one key at a time.
 #pragma once
 
 #include "catalog/load_log.h"
@@ -15,7 +15,7 @@ class HistoryStore final : public Store {
 public:
     // With `preview`, versions go there and nothing is written.
     HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, Tuplestorestate *preview,
-                 Heirs &heirs, Progress &progress);
+                 KeyChanges &key_changes, Progress &progress);
 
     // With too few for a worker, closings are written at once, so that their WAL is flushed while the load goes on.
     void expect_events(int64 count) { delays_closings_ = count >= IndexWorker::kWorthwhileRun; }
@@ -47,7 +47,7 @@ public:
     void remove_memo(const Memo &memo) override;
 
     void refuse_snapshot() override;
-    void bequeath(const Event &deletion, const Cell *state) override;
+    void transfer(const Event &deletion, const Cell *state) override;
 
 private:
     void open_memo_output();
@@ -56,12 +56,12 @@ private:
     const History &history_;
     const HistorySchema &schema_;
     Time loaded_at_;
-    Heirs &heirs_;
+    KeyChanges &key_changes_;
     Progress &progress_;
     MemoryContext context_;
     ReadView view_ = ReadView::latest();
     Table versions_;
-    Relation memory_;
+    Relation memo_relation_;
     Cursor memo_cursor_;
     Output *version_output_;
     Closings closings_;

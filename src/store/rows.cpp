@@ -1,7 +1,7 @@
 #include "store/rows.h"
 
 #include "catalog/ids.h"
-#include "catalog/memory_table.h"
+#include "catalog/memo_table.h"
 
 namespace hevo {
 namespace {
@@ -136,15 +136,15 @@ Version read_version(const History &history, const TupleTableSlot &row, Cell *ce
 }
 
 Memo read_memo(const History &history, const TupleTableSlot &row, Cell *cells) {
-    namespace at = memory_table;
-    read_cells(history, row, &Column::memory_attribute, cells);
+    namespace at = memo_table;
+    read_cells(history, row, &Column::memo_attribute, cells);
     if (const Cell mask = cell_at(row, at::kUnchanged); mask.is_set())
         apply_unchanged_mask(history, mask.value, cells);
 
     Memo memo;
     memo.millisecond = number_in(cell_at(row, at::kMillisecond)).value_or(0);
     memo.place = DatumGetInt32(cell_at(row, at::kPlace).value);
-    memo.echo = is_true(cell_at(row, at::kEcho));
+    memo.omits_values = is_true(cell_at(row, at::kEcho));
     memo.began = is_true(cell_at(row, at::kBegan));
     Event &event = memo.event;
     event.time = number_in(cell_at(row, at::kTime)).value_or(memo.millisecond);
@@ -193,11 +193,11 @@ void rewrite_version(const HistorySchema &schema, const History &history, const 
 }
 
 void write_memo(const History &history, const Memo &memo, TupleTableSlot &row) {
-    namespace at = memory_table;
+    namespace at = memo_table;
     const Event &event = memo.event;
     for (int i = 0; i < history.columns.size(); i++)
-        if (!memo.echo || history.roles[i] == Role::Carried)
-            put_cell(row, history.columns[i].memory_attribute - 1, event.cells[i]);
+        if (!memo.omits_values || history.roles[i] == Role::Carried)
+            put_cell(row, history.columns[i].memo_attribute - 1, event.cells[i]);
     put_cell(row, at::kMillisecond, cell_of(memo.millisecond));
     put_cell(row, at::kPlace, Cell::of(Int32GetDatum(memo.place)));
     put_cell(row, at::kTime, cell_of(event.time));
@@ -206,7 +206,7 @@ void write_memo(const History &history, const Memo &memo, TupleTableSlot &row) {
     put_cell(row, at::kLoadId, load_cell(event.load));
     put_cell(row, at::kOp, Cell::of(CharGetDatum(static_cast<char>(event.op))));
     put_cell(row, at::kOrigin, Cell::of(CharGetDatum(static_cast<char>(event.origin))));
-    put_cell(row, at::kEcho, Cell::of(BoolGetDatum(memo.echo)));
+    put_cell(row, at::kEcho, Cell::of(BoolGetDatum(memo.omits_values)));
     put_cell(row, at::kBegan, Cell::of(BoolGetDatum(memo.began)));
     put_cell(row, at::kUnchanged, unchanged_mask(history, event.cells));
     put_cell(row, at::kLink, link_cell(event.link));

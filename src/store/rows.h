@@ -1,4 +1,4 @@
-// Versions as rows of a history, and memos as rows of its memory table.
+// Versions as rows of a history, and memos as rows of its memo table.
 #pragma once
 
 #include "catalog/values.h"

@@ -30,7 +30,7 @@ void scan_periods_and_values(const History &history, ParallelTableScanDesc share
 
 void scan_memos(const History &history, Callback<const Memo &> visit) {
     Cell *cells = make_array<Cell>(history.columns.size()).begin();
-    scan_latest(history.memory_table, [&](const TupleTableSlot *row) { visit(read_memo(history, *row, cells)); });
+    scan_latest(history.memo_table, [&](const TupleTableSlot *row) { visit(read_memo(history, *row, cells)); });
 }
 
 } // namespace hevo

@@ -10,7 +10,7 @@ namespace hevo {
 
 class Writer final : public Output {
 public:
-    // `rules` is nullptr for a memory table, which has no defaults and fires no triggers.
+    // `rules` is nullptr for a memo table, which has no defaults and fires no triggers.
     Writer(Table &table, const RowRules *rules, Progress &progress);
 
     void insert(TupleTableSlot *row) override;

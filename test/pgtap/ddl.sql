@@ -47,7 +47,7 @@ SELECT lives_ok($$SELECT hevo.load('moved.kept', query => 'SELECT 4 account', at
 
 GRANT ALL ON SCHEMA moved TO other;
 ALTER TABLE moved.kept OWNER TO other;
-SELECT is(relowner::regrole::text, 'other', 'the memory table changes hands too')
+SELECT is(relowner::regrole::text, 'other', 'the memo table changes hands too')
 FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relname ~ '^memory' AND relkind = 'r';
 SET LOCAL ROLE other;
 SELECT hevo.seal('moved.kept', '2024-01-04');
@@ -83,7 +83,7 @@ FROM pg_trigger WHERE tgrelid IN ('low'::regclass, 'high'::regclass) AND tgenabl
 
 DROP TABLE parted, ranged;
 SELECT is_empty($$SELECT FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relname ~ '^memory'$$,
-                'DROP takes the memory table');
+                'DROP takes the memo table');
 SELECT lives_ok($$SELECT hevo.create_history('parted', 'shape')$$, 'and frees the name');
 
 SELECT * FROM finish();

@@ -38,7 +38,7 @@ SELECT CASE WHEN reads THEN lives_ok('SELECT hevo.' || call, 'a reader can ' || 
 SELECT isnt_empty('TABLE hevo.' || name, 'a reader sees ' || name)
 FROM unnest('{histories, loads, rejects}'::text[]) name;
 SELECT throws_ok('TABLE ' || :'memory', '42501', NULL, 'but not the memory');
-SELECT hevo_internal.clear_memory('plans');
+SELECT hevo_internal.clear_memos('plans');
 DELETE FROM hevo_internal.own_rejects;
 SELECT isnt_empty('TABLE hevo.rejects', 'and cannot clear the rejects');
 SELECT throws_ok('SELECT hevo_internal.forget_log(id) FROM hevo_internal.readable_settings', '42501', NULL,

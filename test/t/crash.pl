@@ -37,7 +37,7 @@ is( $node->safe_psql(
 		SELECT count(bt_index_check(indexrelid, heapallindexed => true)) FROM pg_index
 		WHERE indrelid::regclass::text ~ '^(plans|hevo_internal.memory_)'}),
 	3,
-	'the indexes of the history and the memory tables match their rows');
+	'the indexes of the history and the memo tables match their rows');
 
 # A load of one key locks it in another way than a load of several.
 sub load_keys

@@ -74,7 +74,7 @@ check_restored('dumped by an owner with pg_read_all_data');
 my $load = q{SELECT duplicates FROM hevo.load('copies', query => 'SELECT 1 id', at => '2024-01-02')};
 new_database();
 run_script(dump_to('forgetful.sql', '--exclude-table=hevo_internal.memory_*'));
-like(error_of($load), qr/history public.copies has lost its memory table/, 'a history without its memory says so');
+like(error_of($load), qr/history public.copies has lost its memo table/, 'a history without its memory says so');
 
 new_database();
 $node->safe_psql('restored', 'CREATE EXTENSION hevo_history');

@@ -37,7 +37,7 @@ is($standby->safe_psql('postgres', q{SELECT count(*) FROM hevo.verify('expected'
 is( $standby->safe_psql(
 		'postgres', q{SELECT count(*) FROM hevo.versions(NULL::plans, query => 'SELECT 2 id', at => '2024-01-03')}),
 	3,
-	'hevo.versions, which reads the memory table');
+	'hevo.versions, which reads the memo table');
 
 for my $call (q{load('plans', 'batch')}, q{unload('plans', 1)}, q{seal('plans', now())}, q{erase('plans', '{"id": 2}')})
 {

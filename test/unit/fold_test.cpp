@@ -12,7 +12,7 @@
 namespace hevo::test {
 namespace {
 
-class Fold : public testing::Test, Heirs {
+class Fold : public testing::Test, KeyChanges {
 protected:
     Shown folded(const std::string &before, const Batch &batch) {
         Events events(arena_);
@@ -37,7 +37,7 @@ protected:
     std::string bequest;
 
 private:
-    void bequeath(const Event & /*deletion*/, const Cell *state) override { bequest = row_of(state); }
+    void transfer(const Event & /*deletion*/, const Cell *state) override { bequest = row_of(state); }
 
     HeapArena arena_;
     LetterSchema schema_;
@@ -64,7 +64,7 @@ TEST_F(Fold, NamesTheEventThatSetTheTrackedValues) {
 }
 
 TEST_F(Fold, IgnoresAnAbstention) {
-    const Shown shown = folded("ax1", {abstention(0)});
+    const Shown shown = folded("ax1", {rejection(0)});
     EXPECT_EQ(shown.cells, nullptr);
     EXPECT_FALSE(shown.deleted);
 }

@@ -76,7 +76,7 @@ TEST_F(Order, KeepsEqualUpdatesThatReplacedDifferentValues) {
 }
 
 TEST_F(Order, LetsAFreshInheritanceCorrectTheStoredOne) {
-    const auto inheritance = [](const char *row) { return Change{1, row, {}, 0, Origin::Inheritance}; };
+    const auto inheritance = [](const char *row) { return Change{1, row, {}, 0, Origin::Transfer}; };
     EXPECT_EQ(ordered({{1, "?x1"}, inheritance("a??")}, {inheritance("b??")}), (Rows{"b??", "?x1"}));
     EXPECT_EQ(repeats, 0);
 }

@@ -49,7 +49,7 @@ protected:
         std::map<Time, Change> by_time;
         for (int left = below(4); left > 0; left--) {
             const Time time = any_millisecond();
-            by_time[time] = below(8) == 0 ? abstention(time) : snapshot(time, below(4) == 0 ? "" : any_row(false));
+            by_time[time] = below(8) == 0 ? rejection(time) : snapshot(time, below(4) == 0 ? "" : any_row(false));
         }
         Batch snapshots;
         for (const auto &[time, change] : by_time)

@@ -92,7 +92,7 @@ TEST_F(Merge, ClosesARecordThatAnOlderSnapshotLacked) {
 }
 
 TEST_F(Merge, LeavesOpenARecordWhoseSnapshotRowWasRejected) {
-    load({abstention(ms(9))});
+    load({rejection(ms(9))});
     load({{ms(4), "ax1"}});
     EXPECT_EQ(periods(), Periods{"ax 4.."});
 }

@@ -6,7 +6,7 @@ setup
     CREATE TABLE shape (id integer PRIMARY KEY, plan text);
     DO $$ BEGIN PERFORM hevo.create_history('plans', 'shape'); END $$;
 
-    -- A conflict's message may name a memory table, whose name is random.
+    -- A conflict's message may name a memo table, whose name is random.
     CREATE PROCEDURE attempt(statement text) LANGUAGE plpgsql AS $$
     BEGIN
         EXECUTE statement;
@@ -66,7 +66,7 @@ permutation begin1 insert1 rr insert2 commit1 end2 insert2 outcome
 permutation begin1 insert1 ser insert2 commit1 end2 insert2 outcome
 permutation rr insert1 insert2 end2 insert2 outcome
 
-# An event that changes nothing writes only to the memory table.
+# An event that changes nothing writes only to the memo table.
 permutation echo1 change2 outcome
 permutation begin1 echo1 rc change2 commit1 end2 outcome
 permutation begin1 echo1 rr change2 commit1 end2 change2 outcome

@@ -5,7 +5,7 @@ setup
     CREATE TABLE live (id integer PRIMARY KEY, plan text);
     DO $$ BEGIN PERFORM hevo.create_history('plans', 'live'); END $$;
 
-    -- A conflict's message may name a memory table, whose name is random.
+    -- A conflict's message may name a memo table, whose name is random.
     CREATE PROCEDURE attempt(statement text) LANGUAGE plpgsql AS $$
     BEGIN
         EXECUTE statement;

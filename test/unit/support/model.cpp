@@ -54,7 +54,7 @@ std::vector<Model::Loaded> Model::in_order() const {
     };
     std::vector<Loaded> events;
     std::copy_if(events_.begin(), events_.end(), std::back_inserter(events),
-                 [](const Change &change) { return change.origin != Origin::Abstention; });
+                 [](const Change &change) { return change.origin != Origin::Rejected; });
     std::stable_sort(events.begin(), events.end(),
                      [&](const Change &left, const Change &right) { return position(left) < position(right); });
     return events;

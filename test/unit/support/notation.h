@@ -45,8 +45,8 @@ inline Change snapshot(Time time, const std::string &row) {
 }
 
 // A snapshot in which the record's row was rejected.
-inline Change abstention(Time time) {
-    return {time, "", {}, time, Origin::Abstention};
+inline Change rejection(Time time) {
+    return {time, "", {}, time, Origin::Rejected};
 }
 
 inline Change linked(Time time, const char *replaced, const std::string &row) {

@@ -49,7 +49,7 @@ Tally Record::load(const Batch &batch) {
 
 Tally Record::load_backdated(const Change &snapshot, Time row_time) {
     Tally unused;
-    MemoryStore store(tables, traffic, false);
+    FakeStore store(tables, traffic, false);
     Timeline timeline(schema_, store, span_of(markers_), kNoLoad, unused);
     if (!timeline.can_backdate(*event_of(store.arena(), snapshot), row_time))
         return load({snapshot});
@@ -89,7 +89,7 @@ Tally Record::merge(Batch batch, LoadId unloading) {
     sort_by_time(batch);
     Tally tally;
     traffic = {};
-    MemoryStore store(tables, traffic, renews_arena);
+    FakeStore store(tables, traffic, renews_arena);
     BatchArrivals arrivals(batch, last_load_, store);
     Timeline(schema_, store, span_of(markers_), unloading, tally).merge(arrivals);
 

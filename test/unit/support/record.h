@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/timeline.h"
-#include "support/memory_store.h"
+#include "support/fake_store.h"
 
 namespace hevo::test {
 

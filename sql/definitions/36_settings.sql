@@ -1,0 +1,121 @@
+
+-- What follows from a history's settings, and which settings make sense.
+
+CREATE OR REPLACE FUNCTION hevo_internal.compact_id(settings hevo_internal.settings) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN replace((settings).id::text, '-', '');
+
+-- The columns by which a user names a record.
+CREATE OR REPLACE FUNCTION hevo_internal.key_columns(settings hevo_internal.settings) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN (settings).key = '{}' AND (settings).id_strategy <> 'none' THEN '{__hevo_id}' ELSE (settings).key END;
+
+-- The columns by which a record is indexed.
+CREATE OR REPLACE FUNCTION hevo_internal.identity_columns(settings hevo_internal.settings) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN (settings).long_key THEN '{__hevo_id}' ELSE hevo_internal.key_columns(settings) END;
+
+-- Staged columns that a load does not store.
+CREATE OR REPLACE FUNCTION hevo_internal.unstored_columns(settings hevo_internal.settings) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN array_remove((settings).exclude || (settings).op_column || (settings).sequence_column, NULL);
+
+CREATE OR REPLACE FUNCTION hevo_internal.tracked_columns(settings hevo_internal.settings) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT name FROM unnest(array_remove((settings).column_names, NULL)) name
+             WHERE name <> ALL ((settings).key || (settings).untracked || hevo_internal.unstored_columns(settings)));
+
+-- An index has at most 32 columns, and the memo table's adds two to the key.
+CREATE OR REPLACE FUNCTION hevo_internal.has_too_many_columns(key text[]) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN cardinality(key) > 30;
+
+-- Whether the declared widths pass the 2704 bytes of a B-tree entry, 24 of which are taken.
+CREATE OR REPLACE FUNCTION hevo_internal.is_too_wide(relation regclass, key text[]) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT coalesce(sum(CASE WHEN t.typcategory = 'S' THEN greatest(c.base_typmod, t.typlen, 0)
+                                 ELSE greatest(t.typlen, 0) END), 0) > 2704 - 24
+        FROM hevo_internal.columns_of(relation) c JOIN pg_type t ON t.oid = c.base_type WHERE c.name = ANY (key));
+
+-- A key column whose values can be equal and yet hash differently, as in citext.
+CREATE OR REPLACE FUNCTION hevo_internal.loosely_compared(relation regclass, key text[]) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT min(c.name)
+        FROM hevo_internal.columns_of(relation) c JOIN pg_type t ON t.oid = c.base_type
+        LEFT JOIN pg_collation co ON co.oid = c.collation_id
+        WHERE c.name = ANY (key) AND (NOT co.collisdeterministic
+                                      OR t.typcategory = 'S' AND t.typnamespace <> to_regnamespace('pg_catalog')));
+
+CREATE OR REPLACE FUNCTION hevo_internal.needs_long_key(settings hevo_internal.settings, relation regclass)
+RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN hevo_internal.has_too_many_columns((settings).key)
+    OR hevo_internal.is_too_wide(relation, (settings).key) AND (settings).id_strategy = 'fields'
+       AND hevo_internal.loosely_compared(relation, (settings).key) IS NULL;
+
+CREATE OR REPLACE FUNCTION hevo_internal.check_roles(settings hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    clash record;
+BEGIN
+    FOR clash IN
+        WITH named (argument, name) AS (
+            SELECT argument, unnest(names)
+            FROM (VALUES ('key', settings.key), ('untracked', settings.untracked), ('exclude', settings.exclude),
+                         ('time_column', ARRAY[settings.time_column]), ('op_column', ARRAY[settings.op_column]),
+                         ('sequence_column', ARRAY[settings.sequence_column])) given (argument, names))
+        SELECT one.name, one.argument, other.argument AS other_argument
+        FROM named one
+        LEFT JOIN named other ON other.name = one.name AND (one.argument, other.argument) IN (
+            ('key', 'untracked'), ('key', 'exclude'), ('key', 'op_column'), ('key', 'sequence_column'),
+            ('untracked', 'exclude'), ('time_column', 'op_column'), ('time_column', 'sequence_column'),
+            ('op_column', 'sequence_column'))
+        WHERE other.name IS NOT NULL
+           OR one.argument IN ('key', 'untracked', 'exclude') AND hevo_internal.is_reserved(one.name)
+    LOOP
+        IF clash.other_argument IS NULL THEN
+            RAISE reserved_name USING
+                MESSAGE = format('column "%s", named in %s, is not a data column', clash.name, clash.argument),
+                HINT = 'Name data columns only. With no key, __hevo_id is the key.';
+        END IF;
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('column "%s" is named in both %s and %s', clash.name, clash.argument,
+                             clash.other_argument),
+            HINT = 'Take it out of one of them.';
+    END LOOP;
+END $$;
+
+-- `relation` has the key's columns: it is the history, or the table that it will be like.
+CREATE OR REPLACE FUNCTION hevo_internal.check_settings(settings hevo_internal.settings, relation regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    loose text := hevo_internal.loosely_compared(relation, settings.key);
+BEGIN
+    PERFORM hevo_internal.check_roles(settings);
+    IF settings.id_strategy = 'fields' AND settings.key = '{}' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('id strategy "fields" needs a key, and none is known for %s', relation),
+            HINT = 'Name the fields that identify a record as the key: key => ''{id}''.';
+    ELSIF NOT settings.long_key AND hevo_internal.has_too_many_columns(settings.key) THEN
+        RAISE too_many_columns USING
+            MESSAGE = format('a key of %s columns does not fit an index', cardinality(settings.key)),
+            HINT = 'Use long_key => true.';
+    ELSIF settings.long_key AND settings.id_strategy <> 'fields' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('long_key does not work with id strategy "%s"', settings.id_strategy),
+            DETAIL = 'Under long_key, __hevo_id must be the hash of the key.',
+            HINT = 'Name a key, and use id_strategy => ''fields''.';
+    ELSIF settings.long_key AND loose IS NOT NULL THEN
+        RAISE feature_not_supported USING MESSAGE = format('long_key does not work with key column "%s"', loose),
+            DETAIL = 'Its values can be equal though spelled differently, and would get different hashes.',
+            HINT = 'Make it plain text with a deterministic collation, or do without long_key.';
+    END IF;
+END $$;
+
+-- Once an id is computed from other columns than before, verify cannot hold earlier loads to it.
+CREATE OR REPLACE FUNCTION hevo_internal.excuse_payload_ids(settings hevo_internal.settings) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE hevo_internal.own_loads SET gave_ids = true
+    WHERE history = (settings).id AND (settings).id_strategy = 'payload' AND NOT gave_ids;
+END;

@@ -1,0 +1,132 @@
+
+-- The triggers that feed a history from another table. Their argument is its id, which outlives renames and dumps.
+
+CREATE OR REPLACE FUNCTION hevo_internal.feeding_triggers(settings hevo_internal.settings)
+RETURNS TABLE (source_table regclass, name name, tracks boolean)
+LANGUAGE sql STABLE ROWS 4
+BEGIN ATOMIC
+    SELECT tgrelid, tgname, tgfoid = 'hevo_internal.record_changes()'::regprocedure FROM pg_trigger
+    WHERE tgfoid IN ('hevo_internal.load_inserted()'::regprocedure, 'hevo_internal.record_changes()'::regprocedure)
+      AND position(convert_to((settings).id::text, 'UTF8') IN tgargs) = 1 AND tgparentid = 0;
+END;
+
+-- From one table, or with NULL from all.
+CREATE OR REPLACE FUNCTION hevo_internal.drop_feeding_triggers(settings hevo_internal.settings, source_table regclass)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    feeder record;
+BEGIN
+    FOR feeder IN SELECT * FROM hevo_internal.feeding_triggers(settings) LOOP
+        CONTINUE WHEN feeder.source_table <> source_table;
+        EXECUTE format('DROP TRIGGER %I ON %s', feeder.name, feeder.source_table);
+    END LOOP;
+END $$;
+
+-- Checks both tables, and takes no lock: the source's must come first, as it does for the source's writers.
+CREATE OR REPLACE FUNCTION hevo_internal.settings_to_feed(
+    history regclass, source_table regclass, argument text, tracks boolean)
+RETURNS hevo_internal.settings LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.settings_to_read(history);
+BEGIN
+    PERFORM hevo_internal.check_owns(history, 'feed it by trigger');
+    PERFORM hevo_internal.require_argument(source_table IS NOT NULL, argument, 'Name the table to load from.');
+    IF coalesce(pg_partition_root(source_table), source_table) = history THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('history %s cannot feed itself', history),
+            HINT = 'The second argument is the table to load from.';
+    ELSIF (hevo_internal.relation_kind(source_table) IN ('r', 'p')) IS NOT TRUE THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', source_table),
+            HINT = 'Load a view or foreign table with hevo.load or hevo.load_snapshot.';
+    ELSIF NOT has_table_privilege(source_table, 'SELECT') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('permission denied for table %s', source_table),
+            HINT = format('Its owner can run GRANT SELECT, TRIGGER ON %s TO %I.', source_table, current_user);
+    ELSIF EXISTS (SELECT FROM hevo_internal.feeding_triggers(settings) t
+                  WHERE t.source_table = settings_to_feed.source_table AND t.tracks <> settings_to_feed.tracks) THEN
+        RAISE duplicate_object USING
+            MESSAGE = format('history %s is already fed from %s by hevo.%s', history, source_table,
+                             CASE WHEN tracks THEN 'attach' ELSE 'track' END),
+            HINT = 'Call hevo.detach first.';
+    END IF;
+    RETURN settings;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo.attach(
+    history regclass, staged regclass, on_error text DEFAULT 'stop', format text DEFAULT 'rows',
+    object text DEFAULT NULL)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.settings_to_feed(history, staged, 'staged', tracks => false);
+BEGIN
+    on_error := coalesce(on_error, 'stop');
+    format := coalesce(format, 'rows');
+    PERFORM hevo_internal.check_attachment(history, staged, on_error, format, object);
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE AS hevo_new
+                    EXECUTE FUNCTION hevo_internal.load_inserted(%L, %L, %L, %L)',
+                   'hevo_load_' || hevo_internal.compact_id(settings), staged, settings.id, on_error, format,
+                   coalesce(object, ''));
+END $$;
+COMMENT ON FUNCTION hevo.attach IS 'load each INSERT or COPY into a staging table as one batch';
+
+CREATE OR REPLACE FUNCTION hevo_internal.check_trackable(settings hevo_internal.settings, live regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF hevo_internal.relation_kind(live) <> 'r' OR EXISTS (SELECT FROM pg_inherits WHERE live IN (inhrelid, inhparent))
+    THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('cannot track %s, which takes part in partitioning or inheritance', live),
+            DETAIL = 'Its statement triggers would miss the changes made through the other tables.',
+            HINT = 'Take snapshots of it with hevo.load_snapshot, or load its changes from wal2json.';
+    ELSIF settings.key = '{}' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('history %s has no key to track rows by', settings.history),
+            HINT = 'Create the history with a key.';
+    END IF;
+    PERFORM hevo_internal.resolve_columns(live, settings.key, 'the key of ' || settings.history);
+    PERFORM hevo_internal.check_sees_every_row(live);
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.track(caller_path text, history regclass, live regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.settings_to_feed(history, live, 'live', tracks => true);
+    watched record;
+BEGIN
+    PERFORM hevo_internal.check_trackable(settings, live);
+    FOR watched IN
+        SELECT * FROM (VALUES ('insert', 'AFTER', 'REFERENCING NEW TABLE AS hevo_new'),
+                              ('update', 'AFTER', 'REFERENCING OLD TABLE AS hevo_old NEW TABLE AS hevo_new'),
+                              ('delete', 'AFTER', 'REFERENCING OLD TABLE AS hevo_old'),
+                              ('truncate', 'BEFORE', '')) events (event, timing, transition_tables)
+    LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %I %s %s ON %s %s EXECUTE FUNCTION hevo_internal.record_changes(%L)',
+                       format('hevo_%s_%s', watched.event, hevo_internal.compact_id(settings)), watched.timing,
+                       watched.event, live, watched.transition_tables, settings.id);
+    END LOOP;
+
+    settings := hevo_internal.settings_to_change(history);
+    PERFORM hevo_internal.execute_under(
+        caller_path, format('SELECT hevo_internal.load_live(%L, %L, $1)', history::oid, live::oid),
+        hevo_internal.next_instant(settings));
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo.track(history regclass, live regclass) RETURNS void
+LANGUAGE sql RETURN hevo_internal.track(current_setting('search_path'), history, live);
+COMMENT ON FUNCTION hevo.track IS 'load a table''s rows, then record its every INSERT, UPDATE, DELETE and TRUNCATE';
+
+CREATE OR REPLACE FUNCTION hevo.detach(history regclass, source_table regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.settings_to_read(history);
+    sources regclass[] := ARRAY(SELECT DISTINCT t.source_table FROM hevo_internal.feeding_triggers(settings) t);
+BEGIN
+    PERFORM hevo_internal.check_owns(history, 'detach it');
+    PERFORM hevo_internal.require_argument(source_table IS NOT NULL, 'source_table', 'Name the table that feeds it.');
+    IF source_table <> ALL (sources) THEN
+        RAISE undefined_object USING MESSAGE = format('history %s is not fed from %s', history, source_table),
+            HINT = CASE WHEN sources = '{}' THEN 'No table feeds it, so there is nothing to detach.'
+                        ELSE format('It is fed from %s.', array_to_string(sources, ', ')) END;
+    END IF;
+    PERFORM hevo_internal.drop_feeding_triggers(settings, source_table);
+END $$;
+COMMENT ON FUNCTION hevo.detach IS 'undo attach or track; the history keeps its rows';

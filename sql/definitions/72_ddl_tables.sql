@@ -1,0 +1,134 @@
+
+-- The event triggers, and what they do about whole tables. pg_restore makes tables before it loads the settings, and
+-- keys and triggers after, so nothing here may insist on those.
+
+CREATE OR REPLACE FUNCTION hevo_internal.mirror_owner(settings hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    memos regclass := to_regclass(hevo_internal.memo_table(settings));
+    owner regrole := (SELECT relowner::regrole FROM pg_class WHERE oid = settings.history);
+BEGIN
+    IF owner <> (SELECT relowner FROM pg_class WHERE oid = memos) THEN
+        EXECUTE format('ALTER TABLE %s OWNER TO %s', memos, owner);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.check_permanent(history regclass) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT hevo_internal.refuse_ddl(history, 'turn off logging', 'A crash would empty it. Keep it a logged table.')
+    FROM hevo_internal.table_tree(history) tree JOIN pg_class c ON c.oid = tree.member WHERE c.relpersistence <> 'p';
+END;
+
+CREATE OR REPLACE FUNCTION hevo_internal.check_none_detached(settings hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    trigger_name text := hevo_internal.truncate_trigger(settings);
+    detached regclass := (SELECT min(tgrelid)::regclass FROM pg_trigger
+                          WHERE tgname = trigger_name AND pg_partition_root(tgrelid) IS DISTINCT FROM settings.history);
+BEGIN
+    IF detached IS NULL THEN
+        RETURN;
+    -- DETACH CONCURRENTLY has committed its first half, and an error now would leave the partition in limbo.
+    ELSIF current_query() ~* '\mdetach\M.*\m(concurrently|finalize)[\s;]*$' THEN
+        RAISE WARNING 'history % has lost the versions in partition %', settings.history, detached
+            USING HINT = 'Attach the partition again before the next load.';
+    ELSE
+        PERFORM hevo_internal.refuse_ddl(settings.history, format('detach partition %s', detached),
+            'To remove its records, TRUNCATE it. To remove old versions, use hevo.prune.');
+    END IF;
+END $$;
+
+-- ENABLE TRIGGER ALL, with which a data-only restore ends, would leave ours off in a replica session.
+CREATE OR REPLACE FUNCTION hevo_internal.restore_always(altered oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    trigger_name name;
+BEGIN
+    FOR trigger_name IN
+        SELECT tgname FROM pg_trigger
+        WHERE tgrelid = altered AND tgenabled = 'O'
+          AND tgfoid IN ('hevo_internal.truncated()'::regprocedure, 'hevo_internal.settings_changed()'::regprocedure,
+                         'hevo_internal.markers_changed()'::regprocedure)
+    LOOP
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', altered::regclass, trigger_name);
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.follow_alteration() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    altered record;
+    settings hevo_internal.settings;
+BEGIN
+    PERFORM hevo_internal.restore_always(objid) FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table';
+    FOR altered IN
+        SELECT DISTINCT s AS settings, a.attname::text AS renamed_column
+        FROM pg_event_trigger_ddl_commands() command
+        JOIN hevo_internal.settings s ON s.history = coalesce(pg_partition_root(command.objid), command.objid)
+        LEFT JOIN pg_attribute a ON a.attrelid = command.objid AND a.attnum = command.objsubid
+        WHERE command.classid = 'pg_class'::regclass AND s.has_memory
+    LOOP
+        settings := altered.settings;
+        PERFORM hevo_internal.check_metadata(settings);
+        PERFORM hevo_internal.check_new_names(settings);
+        PERFORM hevo_internal.check_permanent(settings.history);
+        IF altered.renamed_column IS NULL THEN
+            PERFORM hevo_internal.mirror_additions(settings);
+        ELSE
+            PERFORM hevo_internal.mirror_rename(settings, altered.renamed_column);
+        END IF;
+        PERFORM hevo_internal.mirror_owner(settings);
+        CONTINUE WHEN hevo_internal.relation_kind(settings.history) <> 'p';
+
+        PERFORM hevo_internal.check_none_detached(settings);
+        -- A dump brings each partition's trigger itself, and is known by this setting.
+        IF TG_TAG = 'CREATE TABLE' OR current_setting('check_function_bodies')::boolean THEN
+            PERFORM hevo_internal.watch_truncation(settings);
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.forget_history(settings hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    memos regclass := to_regclass(hevo_internal.memo_table(settings));
+BEGIN
+    DELETE FROM hevo_internal.settings s WHERE s.id = settings.id;
+    PERFORM hevo_internal.forget_log(settings.id);
+    PERFORM hevo_internal.drop_feeding_triggers(settings, NULL);
+    IF memos IS NOT NULL THEN
+        EXECUTE format('DROP TABLE %s', memos);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.follow_drop() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped record;
+BEGIN
+    FOR dropped IN
+        SELECT s AS settings, bool_or(d.objsubid = 0) AS whole, array_agg(d.address_names[3]) AS columns
+        FROM pg_event_trigger_dropped_objects() d JOIN hevo_internal.settings s ON s.history = d.objid
+        WHERE d.classid = 'pg_class'::regclass GROUP BY s.id
+    LOOP
+        IF dropped.whole THEN
+            PERFORM hevo_internal.forget_history(dropped.settings);
+        ELSE
+            PERFORM hevo_internal.mirror_drop(dropped.settings, dropped.columns);
+        END IF;
+    END LOOP;
+
+    -- A partition is known by the trigger that went with it. pg_restore --clean drops the triggers beforehand.
+    FOR dropped IN
+        SELECT s.history, part.object_identity
+        FROM pg_event_trigger_dropped_objects() watcher
+        JOIN pg_event_trigger_dropped_objects() part
+            ON part.object_type = 'table' AND part.address_names = watcher.address_names[1:2]
+        JOIN hevo_internal.settings s ON hevo_internal.truncate_trigger(s) = watcher.address_names[3]
+        WHERE watcher.object_type = 'trigger' AND hevo_internal.relation_kind(s.history) = 'p'
+    LOOP
+        PERFORM hevo_internal.refuse_ddl(dropped.history, format('drop partition %s', dropped.object_identity),
+            'To remove its records, TRUNCATE it. To remove old versions, use hevo.prune.');
+    END LOOP;
+END $$;

@@ -1,0 +1,16 @@
+
+-- What the definitions need first. A restored dump skips the update, so each new column of a private table has a
+-- default that is right for the rows of 0.1.0.
+
+-- Nothing must follow this script's own DDL while half of the functions are new.
+DROP EVENT TRIGGER hevo_history_0_key;
+DROP EVENT TRIGGER hevo_history_1_types;
+DROP EVENT TRIGGER hevo_history_2_memory;
+DROP EVENT TRIGGER hevo_history_3_settings;
+DROP EVENT TRIGGER hevo_history_drop;
+
+ALTER FUNCTION hevo_internal.extend_memory RENAME TO extend_memo_table;
+ALTER FUNCTION hevo_internal.memory_table RENAME TO memo_table;
+ALTER FUNCTION hevo_internal.create_memory RENAME TO create_memo_table;
+ALTER FUNCTION hevo_internal.create_memory_index RENAME TO create_memo_index;
+ALTER FUNCTION hevo_internal.clear_memory RENAME TO clear_memos;

@@ -1,0 +1,119 @@
+#include "core/memos.h"
+
+#include <algorithm>
+
+namespace hevo {
+namespace {
+
+bool has_origin(Span<Event *> events, Origin origin) {
+    return std::any_of(events.begin(), events.end(), [&](const Event *event) { return event->origin == origin; });
+}
+
+void recall_memos(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
+    for (Memo *memo : stored.memos) {
+        if (memo->omits_values && stored.shown == nullptr)
+            continue; // its version was deleted by hand, and its values with it
+        Event &event = memo->event;
+        if (memo->omits_values)
+            event.cells = schema.overlay(store.arena(), stored.shown->cells(), Role::Carried, event.cells);
+        event.arrival = memo->place;
+        store.complete_from_load(event);
+        events.push(&event);
+    }
+}
+
+void recall_version(Store &store, const StoredMillisecond &stored, Events &events) {
+    int gap = 0;
+    for (const Memo *memo : stored.memos) {
+        if (memo->began)
+            return;
+        gap += static_cast<int>(memo->place == gap);
+    }
+    Event &event = *events.push(store.arena().copy(stored.shown->began));
+    event.arrival = gap;
+    store.complete_from_load(event);
+    for (const Marker &marker : stored.markers)
+        if (marker.is_snapshot && marker.load == event.load)
+            event.origin = Origin::Snapshot;
+}
+
+void recall_marker(Arena &arena, const StoredMillisecond &stored, const Marker &marker, Events &events) {
+    if (marker.is_snapshot && (marker.status == Marker::Status::Fresh || has_origin(events, Origin::Snapshot) ||
+                               has_origin(events, Origin::Rejected)))
+        return;
+    Event &event = *events.push(arena.copy(Event{}));
+    event.time = marker.time;
+    event.ingested_at = marker.time;
+    event.sequence = marker.sequence;
+    event.load = marker.load;
+    event.fresh = marker.status == Marker::Status::Fresh;
+    event.origin = marker.is_snapshot ? Origin::Snapshot : Origin::Truncate;
+    event.op = Op::Delete;
+    if (marker.is_snapshot && stored.shown != nullptr && stored.shown->outlasts(stored.at)) {
+        event.op = Op::Read;
+        event.cells = stored.shown->cells();
+    }
+}
+
+// An adopted table comes with deleted versions, and no memos of their deletes.
+void recall_adopted_delete(Arena &arena, const StoredMillisecond &stored, Events &events) {
+    if (std::any_of(events.begin(), events.end(),
+                    [](const Event *event) { return event->is_delete() && !event->fresh; }))
+        return;
+    Event &event = *events.push(arena.copy(stored.shown->began));
+    event.op = Op::Delete;
+    event.time = std::max(event.time, stored.at);
+    event.arrival = events.size();
+}
+
+bool can_be_version_alone(const Schema &schema, const Event &event) {
+    return event.link == 0 && event.origin != Origin::Transfer && schema.is_complete(event.cells);
+}
+
+} // namespace
+
+void recall(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
+    recall_memos(schema, store, stored, events);
+    if (stored.shown != nullptr && stored.shown->valid_from == stored.at)
+        recall_version(store, stored, events);
+    for (const Marker &marker : stored.markers)
+        recall_marker(store.arena(), stored, marker, events);
+    if (stored.shown != nullptr && !stored.shown->outlasts(stored.at))
+        recall_adopted_delete(store.arena(), stored, events);
+}
+
+void remember(const Schema &schema, Store &store, const StoredMillisecond &stored, Span<Event *> events,
+              const Shown &shown, bool began_version) {
+    Vector<Memo> wanted(store.arena());
+    Vector<const Event *> sources(store.arena());
+    int place = 0;
+    for (const Event *event : events) {
+        if (event->origin == Origin::Snapshot || event->origin == Origin::Truncate)
+            continue;
+        const bool began = began_version && event == shown.since;
+        if (!began || !can_be_version_alone(schema, *event)) {
+            const bool omits_values = !event->is_delete() && schema.is_complete(event->cells) &&
+                                      schema.same_tracked(event->cells, shown.cells);
+            wanted.push({*event, stored.at, place, omits_values, began});
+            sources.push(event);
+        }
+        place++;
+    }
+
+    // Both lists are in order of place. All removals come first, as they free places for the additions.
+    int next = 0;
+    for (const Memo *memo : stored.memos) {
+        while (next < wanted.size() && wanted[next].place < memo->place)
+            next++;
+        if (next < wanted.size() && sources[next] == &memo->event && wanted[next].place == memo->place &&
+            wanted[next].omits_values == memo->omits_values && wanted[next].began == memo->began)
+            sources[next] = nullptr;
+        else
+            store.remove_memo(*memo);
+    }
+    for (int i = 0; i < wanted.size(); i++)
+        if (sources[i] != nullptr)
+            store.add_memo(wanted[i]);
+}
+
+} // namespace hevo

@@ -1,0 +1,68 @@
+// A store for one record that keeps no more than the server's tables do, and fails a test that misuses it.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/store.h"
+#include "support/letters.h"
+
+namespace hevo::test {
+
+struct Tables {
+    template <typename T> struct Row {
+        T stored; // without cells
+        std::string values;
+    };
+    using Place = std::pair<Time, int>;
+
+    std::map<Time, Row<Version>> versions;
+    std::map<Place, Row<Memo>> memos;
+    std::set<LoadId> snapshot_loads;
+};
+
+struct Traffic {
+    int reads = 0;
+    int writes = 0;
+    int refusals = 0;
+};
+
+class FakeStore final : public Store {
+public:
+    // Reads see the tables as they are now.
+    FakeStore(Tables &tables, Traffic &traffic, bool renews_arena)
+        : before_(tables), after_(tables), traffic_(traffic), renews_arena_(renews_arena) {}
+
+    Arena &arena() override { return *present_; }
+    bool renew_arena() override;
+    void preserve(Event &event) override { event.cells = cells_of(arena(), row_of(event.cells)); }
+
+    StoredVersion *last_version_before(Time millisecond) override;
+    void seek_versions(Time millisecond) override { version_ = before_.versions.lower_bound(millisecond); }
+    StoredVersion *next_version() override;
+    void seek_memos(Time millisecond) override { memo_ = before_.memos.lower_bound({millisecond, 0}); }
+    Memo *next_memo() override;
+    void complete_from_load(Event &event) override;
+
+    void add_version(const Version &version) override;
+    void change_version(const StoredVersion &stored, const Version &version) override;
+    void remove_version(const StoredVersion &stored) override;
+    void add_memo(const Memo &memo) override;
+    void remove_memo(const Memo &memo) override;
+
+    void refuse_snapshot() override { traffic_.refusals++; }
+    void transfer(const Event &deletion, const Cell *state) override;
+
+private:
+    const Tables before_;
+    Tables &after_;
+    Traffic &traffic_;
+    bool renews_arena_;
+    HeapArena first_;
+    HeapArena second_;
+    HeapArena *present_ = &first_;
+    decltype(Tables::versions)::const_iterator version_ = before_.versions.end();
+    decltype(Tables::memos)::const_iterator memo_ = before_.memos.end();
+};
+
+} // namespace hevo::test
