@@ -20,9 +20,10 @@ SELECT regexp_replace(line, '[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}', 'UUID
                      pg_get_indexdef(oid))
     FROM relations
     UNION ALL
-    -- In order, as the module reads its tables by position.
+    -- A private table gains columns at its end, so their order depends on its age.
     SELECT name || ' ' || string_agg(concat_ws(' ', attname, format_type(atttypid, atttypmod), attnotnull, attacl,
-                                               pg_get_expr(adbin, adrelid)), ', ' ORDER BY attnum)
+                                               pg_get_expr(adbin, adrelid)), ', '
+                                     ORDER BY CASE WHEN name::text ~ '^hevo_internal' THEN attname END, attnum)
     FROM relations r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE relkind NOT IN ('i', 'I') GROUP BY name

@@ -1,0 +1,19 @@
+-- On a database that a release has filled: tries what dependents.sql made, and then what has been added since.
+CREATE TABLE app.from_dbt (id integer, dbt_valid_from timestamp, dbt_valid_to timestamp);
+SELECT app.adopt('app.from_dbt');
+CALL app.nightly(app.declare('app.declared'));
+
+DO $$
+BEGIN
+    ASSERT (SELECT count(*) FROM app.results WHERE versions_added = 1) = 2, 'a procedure did not load';
+    ASSERT EXISTS (SELECT FROM app.log WHERE label = 'nightly' AND key = '{id}'), 'a view of the log is empty';
+    ASSERT (SELECT count(*) FROM app.january WHERE valid_at AND valid_during) = 4, 'a view of an instant is wrong';
+    ASSERT EXISTS (SELECT FROM app.steps WHERE change = 'delete'), 'a view of the changes is wrong';
+    ASSERT EXISTS (TABLE app.calls), 'a trigger did not fire';
+    ASSERT ARRAY(SELECT proname::text FROM pg_proc WHERE pronamespace = 'hevo'::regnamespace
+                 AND NOT has_function_privilege('auditor', oid, 'EXECUTE') ORDER BY 1)
+           = '{create_history, erase, load_snapshot}', 'a revoked right came back';
+    ASSERT has_function_privilege('auditor', 'hevo.alter_history'::regproc, 'EXECUTE WITH GRANT OPTION')
+           AND has_function_privilege('keeper', 'hevo.create_history'::regproc, 'EXECUTE'), 'a grant was lost';
+END $$;
+DROP TABLE app.declared, app.from_dbt;
