@@ -6,12 +6,13 @@ from chart import draw
 from growth import measure_growth
 from harness import Bench
 from loads import measure_loads, stage_batches
+from mechanisms import measure_mechanisms
 from reads import measure_reads
 from storage import measure_storage
 from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "growth": measure_growth,
-                  "triggers": measure_triggers}
+                  "triggers": measure_triggers, "mechanisms": measure_mechanisms}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 

@@ -1,7 +1,6 @@
 -- Fails if plpgsql_check has anything to say about one of the extension's PL/pgSQL functions.
 CREATE EXTENSION hevo_history;
 CREATE EXTENSION plpgsql_check;
-CREATE TABLE any_table (id integer);
 SET search_path = pg_catalog, pg_temp;
 
 DO $$
@@ -15,7 +14,7 @@ BEGIN
     FROM pg_proc p
     JOIN pg_language l ON l.oid = p.prolang AND l.lanname = 'plpgsql'
     LEFT JOIN LATERAL public.plpgsql_check_function_tb(
-        p.oid, CASE p.prorettype WHEN 'trigger'::regtype THEN 'public.any_table'::regclass ELSE 0 END,
+        p.oid, CASE p.prorettype WHEN 'trigger'::regtype THEN 'hevo_internal.settings'::regclass ELSE 0 END,
         fatal_errors => false) c
         ON c.message NOT LIKE 'OUT variable % is maybe unmodified' -- as it says of every RETURN QUERY EXECUTE
     WHERE p.pronamespace IN ('hevo'::regnamespace, 'hevo_internal'::regnamespace);

@@ -13,6 +13,27 @@ CREATE OR REPLACE FUNCTION hevo_internal.computed_id(history regclass, version a
 CREATE OR REPLACE FUNCTION hevo_internal.closing_load(history regclass, version anyelement) RETURNS bigint
     AS 'MODULE_PATHNAME', 'hevo_closing_load' LANGUAGE c STABLE STRICT;
 
+CREATE OR REPLACE FUNCTION hevo_internal.remembers_delete(history regclass, version anyelement, at timestamptz)
+RETURNS boolean
+    AS 'MODULE_PATHNAME', 'hevo_remembers_delete' LANGUAGE c STABLE STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.changed_columns(history regclass, before anyelement, after anyelement)
+RETURNS text[]
+    AS 'MODULE_PATHNAME', 'hevo_changed_columns' LANGUAGE c STABLE STRICT;
+
+-- As of the latest commit.
+CREATE OR REPLACE FUNCTION hevo_internal.find_history(id uuid) RETURNS regclass
+    AS 'MODULE_PATHNAME', 'hevo_find_history' LANGUAGE c STABLE STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.check_settings_are_visible(relation regclass) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_check_settings_are_visible' LANGUAGE c STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.lock_while_planning(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'hevo_lock_while_planning' LANGUAGE c STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.begin_reading(relation regclass) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_begin_reading' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
+
 CREATE OR REPLACE FUNCTION hevo_internal.check_readable(history regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_check_readable' LANGUAGE c STABLE;
 
@@ -38,6 +59,9 @@ RETURNS trigger AS 'MODULE_PATHNAME', 'hevo_load_inserted' LANGUAGE c;
 CREATE OR REPLACE FUNCTION hevo_internal.record_changes()
 RETURNS trigger AS 'MODULE_PATHNAME', 'hevo_record_changes' LANGUAGE c;
 CREATE OR REPLACE FUNCTION hevo_internal.truncated() RETURNS trigger AS 'MODULE_PATHNAME', 'hevo_truncated' LANGUAGE c;
+
+CREATE OR REPLACE FUNCTION hevo_internal.renames_enum_value(command pg_ddl_command) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'hevo_renames_enum_value' LANGUAGE c STABLE STRICT;
 
 CREATE OR REPLACE FUNCTION hevo_internal.mirror_type_changes() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'hevo_mirror_type_changes' LANGUAGE c;

@@ -15,7 +15,8 @@ COMMENT ON FUNCTION hevo.load_snapshot IS 'load a full copy of the source, taken
 CREATE OR REPLACE FUNCTION hevo.versions(
     history anyelement, staged regclass DEFAULT NULL, at timestamptz DEFAULT NULL, query text DEFAULT NULL,
     on_error text DEFAULT 'stop', format text DEFAULT 'rows', object text DEFAULT NULL)
-    RETURNS SETOF anyelement AS 'MODULE_PATHNAME', 'hevo_versions' LANGUAGE c;
+    RETURNS SETOF anyelement AS 'MODULE_PATHNAME', 'hevo_versions' LANGUAGE c
+    SUPPORT hevo_internal.lock_while_planning;
 COMMENT ON FUNCTION hevo.versions IS 'the rows that a load would insert or change; writes nothing';
 
 CREATE OR REPLACE FUNCTION hevo.unload(history regclass, load_id bigint)

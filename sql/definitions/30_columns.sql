@@ -16,17 +16,17 @@ RETURNS TABLE (number smallint, name text, type regtype, base_type regtype, base
                declaration text, base_declaration text, collating text)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 20
 BEGIN ATOMIC
-    WITH RECURSIVE layer (number, type, typmod) AS (
-        SELECT attnum, atttypid, atttypmod FROM pg_attribute
-        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped
-        UNION ALL
-        SELECT layer.number, t.typbasetype, t.typtypmod
-        FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype = 'd')
     SELECT a.attnum, a.attname::text COLLATE "default", a.atttypid::regtype, base.type::regtype, base.typmod,
            a.attcollation, format_type(a.atttypid, a.atttypmod), format_type(base.type, base.typmod),
            coalesce(' COLLATE ' || nullif(a.attcollation, 0)::regcollation::text, '')
-    FROM layer base JOIN pg_attribute a ON a.attrelid = relation AND a.attnum = base.number
-    WHERE (SELECT typtype FROM pg_type WHERE oid = base.type) <> 'd'
+    FROM pg_attribute a, LATERAL (
+        WITH RECURSIVE layer (depth, type, typmod) AS (
+            SELECT 0, a.atttypid, a.atttypmod
+            UNION ALL
+            SELECT depth + 1, t.typbasetype, t.typtypmod
+            FROM layer, LATERAL (SELECT * FROM pg_type WHERE oid = layer.type AND typtype = 'd' OFFSET 0) t)
+        SELECT * FROM layer ORDER BY depth DESC LIMIT 1) base
+    WHERE a.attrelid = relation AND a.attnum > 0 AND NOT a.attisdropped
     ORDER BY a.attnum;
 END;
 

@@ -42,6 +42,16 @@ BEGIN
     RETURN settings;
 END $$;
 
+-- For a function that goes on to read the versions.
+CREATE OR REPLACE FUNCTION hevo_internal.open_to_read(history regclass) RETURNS hevo_internal.settings
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.settings_to_read(history);
+BEGIN
+    PERFORM hevo_internal.begin_reading(history);
+    RETURN settings;
+END $$;
+
 -- For the owner only. Keeps loads out until the transaction ends.
 CREATE OR REPLACE FUNCTION hevo_internal.settings_to_change(history regclass) RETURNS hevo_internal.settings
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -37,14 +37,39 @@ RETURN (SELECT coalesce(sum(CASE WHEN t.typcategory = 'S' THEN greatest(c.base_t
                                  ELSE greatest(t.typlen, 0) END), 0) > 2704 - 24
         FROM hevo_internal.columns_of(relation) c JOIN pg_type t ON t.oid = c.base_type WHERE c.name = ANY (key));
 
--- A key column whose values can be equal and yet hash differently, as in citext.
+-- The types that key columns are made of, through domains, arrays, ranges and rows.
+CREATE OR REPLACE FUNCTION hevo_internal.key_types(relation regclass, key text[])
+RETURNS TABLE (name text, type regtype, typmod integer, collation_id oid, is_nested boolean)
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 4
+BEGIN ATOMIC
+    WITH RECURSIVE part (name, type, typmod, collation_id, is_nested) AS (
+        SELECT attname::text COLLATE "default", atttypid, atttypmod, attcollation, false FROM pg_attribute
+        WHERE attrelid = relation AND attname = ANY (key)
+        UNION
+        SELECT part.name, inside.*
+        FROM part JOIN pg_type t ON t.oid = part.type, LATERAL (
+            SELECT t.typbasetype, t.typtypmod, part.collation_id, part.is_nested WHERE t.typtype = 'd'
+            UNION ALL
+            SELECT t.typelem, part.typmod, part.collation_id, true WHERE t.typcategory = 'A' AND t.typtype = 'b'
+            UNION ALL
+            SELECT rngsubtype, -1, rngcollation, true FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
+            UNION ALL
+            SELECT atttypid, atttypmod, attcollation, true FROM pg_attribute
+            WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) inside)
+    SELECT * FROM part;
+END;
+
+-- A key column whose values can be equal and yet print differently, and so get different ids: Kim and kim in citext,
+-- 1 day and 24 hours, 0 and -0. An id leaves out the trailing zeros of a numeric only if that is the whole value.
 CREATE OR REPLACE FUNCTION hevo_internal.loosely_compared(relation regclass, key text[]) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (SELECT min(c.name)
-        FROM hevo_internal.columns_of(relation) c JOIN pg_type t ON t.oid = c.base_type
-        LEFT JOIN pg_collation co ON co.oid = c.collation_id
-        WHERE c.name = ANY (key) AND (NOT co.collisdeterministic
-                                      OR t.typcategory = 'S' AND t.typnamespace <> to_regnamespace('pg_catalog')));
+RETURN (SELECT min(part.name)
+        FROM hevo_internal.key_types(relation, key) part JOIN pg_type t ON t.oid = part.type
+        LEFT JOIN pg_collation co ON co.oid = part.collation_id
+        WHERE NOT co.collisdeterministic
+           OR part.type = ANY ('{interval, jsonb, real, double precision}'::regtype[])
+           OR part.typmod < 0 AND (part.type = 'bpchar'::regtype OR part.type = 'numeric'::regtype AND part.is_nested)
+           OR t.typtype = 'b' AND t.typcategory = 'S' AND t.typnamespace <> to_regnamespace('pg_catalog'));
 
 CREATE OR REPLACE FUNCTION hevo_internal.needs_long_key(settings hevo_internal.settings, relation regclass)
 RETURNS boolean
@@ -85,11 +110,21 @@ BEGIN
     END LOOP;
 END $$;
 
--- `relation` has the key's columns: it is the history, or the table that it will be like.
-CREATE OR REPLACE FUNCTION hevo_internal.check_settings(settings hevo_internal.settings, relation regclass) RETURNS void
+CREATE OR REPLACE FUNCTION hevo_internal.check_long_key(settings hevo_internal.settings, relation regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     loose text := hevo_internal.loosely_compared(relation, settings.key);
+BEGIN
+    IF settings.long_key AND loose IS NOT NULL THEN
+        RAISE feature_not_supported USING MESSAGE = format('long_key does not work with key column "%s"', loose),
+            DETAIL = 'Its values can be equal though spelled differently, and would get different hashes.',
+            HINT = 'Make it plain text with a deterministic collation, or do without long_key.';
+    END IF;
+END $$;
+
+-- `relation` has the key's columns: it is the history, or the table that it will be like.
+CREATE OR REPLACE FUNCTION hevo_internal.check_settings(settings hevo_internal.settings, relation regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM hevo_internal.check_roles(settings);
     IF settings.id_strategy = 'fields' AND settings.key = '{}' THEN
@@ -105,10 +140,6 @@ BEGIN
             MESSAGE = format('long_key does not work with id strategy "%s"', settings.id_strategy),
             DETAIL = 'Under long_key, __hevo_id must be the hash of the key.',
             HINT = 'Name a key, and use id_strategy => ''fields''.';
-    ELSIF settings.long_key AND loose IS NOT NULL THEN
-        RAISE feature_not_supported USING MESSAGE = format('long_key does not work with key column "%s"', loose),
-            DETAIL = 'Its values can be equal though spelled differently, and would get different hashes.',
-            HINT = 'Make it plain text with a deterministic collation, or do without long_key.';
     END IF;
 END $$;
 

@@ -37,7 +37,7 @@ DECLARE
                                         WHERE s.history = create_memo_index.history);
     memos regclass := to_regclass(hevo_internal.memo_table(settings));
 BEGIN
-    IF memos IS NOT NULL AND to_regclass(memos || '_pkey') IS NULL THEN
+    IF memos IS NOT NULL AND to_regclass(hevo_internal.memo_table(settings) || '_pkey') IS NULL THEN
         EXECUTE format('CREATE UNIQUE INDEX memory_%s_pkey ON %s (%s, __hevo_memo_millisecond, __hevo_memo_place)',
                        hevo_internal.compact_id(settings), memos,
                        hevo_internal.quoted_list(hevo_internal.identity_columns(settings)));

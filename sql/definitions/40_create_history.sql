@@ -153,6 +153,7 @@ BEGIN
     settings.id_strategy := hevo_internal.choose_id_strategy(id_strategy, source, settings.key);
     settings.long_key := long_key IS TRUE OR hevo_internal.needs_long_key(settings, like_table);
     PERFORM hevo_internal.check_settings(settings, like_table);
+    PERFORM hevo_internal.check_long_key(settings, like_table);
 
     settings.history := hevo_internal.create_tables(target.schema_name, target.table_name, like_table, settings,
                                                     coalesce(time_type, 'timestamptz'), partitions);

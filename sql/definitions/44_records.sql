@@ -5,6 +5,12 @@ CREATE OR REPLACE FUNCTION hevo_internal.json_of(alias text, columns text[]) RET
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN format('(SELECT to_jsonb(picked.*) FROM (SELECT %s) picked)', hevo_internal.qualified_list(alias, columns));
 
+-- The data columns of an expression that is a history's row, or NULL.
+CREATE OR REPLACE FUNCTION hevo_internal.data_of(version text, settings hevo_internal.settings) RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN format('(SELECT %s FROM (SELECT (%s).*) version WHERE version.__hevo__valid_from IS NOT NULL)',
+              hevo_internal.json_of('version', (settings).column_names), version);
+
 -- For PARTITION BY and ORDER BY, which use each type's own equality. With neither key nor id, every row is a record.
 CREATE OR REPLACE FUNCTION hevo_internal.identity_of(alias text, settings hevo_internal.settings) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE

@@ -1,7 +1,8 @@
 
 -- Serves any relation with a history's columns, such as a view of one, or a table of foreign partitions.
 CREATE OR REPLACE FUNCTION hevo.as_of(history anyelement, at timestamptz) RETURNS SETOF anyelement
-LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SUPPORT hevo_internal.lock_while_planning
+SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     relation regclass := (SELECT typrelid::regclass FROM pg_type WHERE oid = pg_typeof(history));
 BEGIN
@@ -9,23 +10,10 @@ BEGIN
         RAISE wrong_object_type USING MESSAGE = format('%s is not the row type of a history', pg_typeof(history)),
             HINT = 'Name the history as a type: hevo.as_of(NULL::subscriptions, ''2024-02-01'').';
     END IF;
+    PERFORM hevo_internal.begin_reading(relation);
     RETURN QUERY EXECUTE format('SELECT * FROM %s h WHERE hevo.valid_at(h.*, $1)', relation) USING at;
 END $$;
 COMMENT ON FUNCTION hevo.as_of IS 'the rows of a history that were in force at an instant';
-
-CREATE OR REPLACE FUNCTION hevo_internal.changed_columns(columns text[], before jsonb, after jsonb) RETURNS text[]
-LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    name text;
-    changed text[] := ARRAY[]::text[];
-BEGIN
-    FOREACH name IN ARRAY columns LOOP
-        IF before -> name <> after -> name THEN
-            changed := changed || name;
-        END IF;
-    END LOOP;
-    RETURN changed;
-END $$;
 
 CREATE OR REPLACE FUNCTION hevo_internal.change_name(before jsonb, after jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -34,36 +22,40 @@ RETURN CASE WHEN before IS NULL THEN 'insert' WHEN after IS NULL THEN 'delete' E
 -- The SET clauses of diff and changes keep the connection's settings out of the JSON.
 CREATE OR REPLACE FUNCTION hevo.diff(history regclass, since timestamptz, until timestamptz)
 RETURNS TABLE (key jsonb, change text, changed text[], before jsonb, after jsonb)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
+LANGUAGE plpgsql STABLE SUPPORT hevo_internal.lock_while_planning
+SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
 SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'hex' AS $$
 DECLARE
-    settings hevo_internal.settings := hevo_internal.settings_to_read(history);
+    settings hevo_internal.settings := hevo_internal.open_to_read(history);
 BEGIN
     PERFORM hevo_internal.require_argument(since IS NOT NULL, 'since', 'Give an instant, or ''-infinity''.');
     PERFORM hevo_internal.require_argument(until IS NOT NULL, 'until', 'Give an instant, or ''infinity''.');
     -- A version in force at both instants is no change, so only the others are read into JSON.
     RETURN QUERY EXECUTE format($query$
-        SELECT key, hevo_internal.change_name(before, after), changed, before, after
+        SELECT pair.key, hevo_internal.change_name(data.before, data.after), changed, data.before, data.after
         FROM (SELECT (array_agg(%2$s))[1] AS key,
-                     (array_agg(%3$s) FILTER (WHERE hevo.valid_at(h.*, $1)))[1] AS before,
-                     (array_agg(%3$s) FILTER (WHERE hevo.valid_at(h.*, $2)))[1] AS after
+                     (array_agg(h.*) FILTER (WHERE hevo.valid_at(h.*, $1)))[1] AS before,
+                     (array_agg(h.*) FILTER (WHERE hevo.valid_at(h.*, $2)))[1] AS after
               FROM %1$s h WHERE hevo.valid_at(h.*, $1) <> hevo.valid_at(h.*, $2)
-              GROUP BY %4$s ORDER BY %4$s) pair,
-             hevo_internal.changed_columns($3, before, after) changed
+              GROUP BY %3$s ORDER BY %3$s) pair,
+             hevo_internal.changed_columns($3, pair.before, pair.after) changed,
+             LATERAL (SELECT %4$s, %5$s OFFSET 0) data (before, after)
         WHERE changed IS DISTINCT FROM '{}'
         $query$, history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)),
-        hevo_internal.json_of('h', settings.column_names), hevo_internal.identity_of('h', settings))
-    USING since, until, hevo_internal.tracked_columns(settings);
+        hevo_internal.identity_of('h', settings), hevo_internal.data_of('pair.before', settings),
+        hevo_internal.data_of('pair.after', settings))
+    USING since, until, history;
 END $$;
 COMMENT ON FUNCTION hevo.diff IS 'the records that differ between two instants';
 
 CREATE OR REPLACE FUNCTION hevo.changes(history regclass, record jsonb DEFAULT NULL, since timestamptz DEFAULT NULL,
                                         until timestamptz DEFAULT NULL)
 RETURNS TABLE (key jsonb, at timestamptz, change text, changed text[], before jsonb, after jsonb, load_id bigint)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
+LANGUAGE plpgsql STABLE SUPPORT hevo_internal.lock_while_planning
+SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
 SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'hex' AS $$
 DECLARE
-    settings hevo_internal.settings := hevo_internal.settings_to_read(history);
+    settings hevo_internal.settings := hevo_internal.open_to_read(history);
     condition text := 'true';
 BEGIN
     IF record IS NOT NULL THEN
@@ -72,24 +64,25 @@ BEGIN
     END IF;
     -- Each version is one step, and a second if a delete ended it.
     RETURN QUERY EXECUTE format($query$
-        SELECT v.key, step.at, hevo_internal.change_name(step.before, step.after),
-               hevo_internal.changed_columns($4, step.before, step.after), step.before, step.after, step.load_id
-        FROM (SELECT %2$s AS key, %3$s AS data,
-                     lag(CASE WHEN NOT h.__hevo__marked_deleted THEN %3$s END) OVER versions AS replaced,
+        SELECT v.key, step.at, hevo_internal.change_name(data.before, data.after),
+               hevo_internal.changed_columns($4, step.before, step.after), data.before, data.after, step.load_id
+        FROM (SELECT %2$s AS key, coalesce(h.*) AS version,
+                     lag(CASE WHEN NOT h.__hevo__marked_deleted THEN h.* END) OVER versions AS replaced,
                      hevo_internal.instant(h.__hevo__valid_from) AS began, h.__hevo__load_id AS beginning_load,
                      CASE WHEN h.__hevo__marked_deleted THEN hevo_internal.instant(h.__hevo__valid_to) END AS deleted,
-                     CASE WHEN h.__hevo__marked_deleted THEN hevo_internal.closing_load($5, h.*) END AS closing_load
+                     CASE WHEN h.__hevo__marked_deleted THEN hevo_internal.closing_load($4, h.*) END AS closing_load
               FROM %1$s h
-              WHERE %5$s AND h.__hevo__valid_from < hevo_internal.stored_like(h.__hevo__valid_from, $3)
+              WHERE %4$s AND h.__hevo__valid_from < hevo_internal.stored_like(h.__hevo__valid_from, $3)
                 AND hevo_internal.instant(h.__hevo__valid_to) >= hevo_internal.millisecond_before($2)
-              WINDOW versions AS (PARTITION BY %4$s ORDER BY h.__hevo__valid_from)) v,
-             LATERAL (VALUES (v.began, v.replaced, v.data, v.beginning_load),
-                             (v.deleted, v.data, NULL, v.closing_load)) step (at, before, after, load_id)
+              WINDOW versions AS (PARTITION BY %3$s ORDER BY h.__hevo__valid_from)) v,
+             LATERAL (VALUES (v.began, v.replaced, v.version, v.beginning_load),
+                             (v.deleted, v.version, NULL, v.closing_load)) step (at, before, after, load_id),
+             LATERAL (SELECT %5$s, %6$s OFFSET 0) data (before, after)
         WHERE step.at >= $2 AND step.at < $3
-        ORDER BY step.at, v.key, step.after IS NULL
+        ORDER BY step.at, v.key, data.after IS NULL
         $query$, history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)),
-        hevo_internal.json_of('h', settings.column_names), hevo_internal.identity_of('h', settings), condition)
-    USING record, coalesce(since, '-infinity'), coalesce(until, 'infinity'), hevo_internal.tracked_columns(settings),
-          history;
+        hevo_internal.identity_of('h', settings), condition, hevo_internal.data_of('step.before', settings),
+        hevo_internal.data_of('step.after', settings))
+    USING record, coalesce(since, '-infinity'), coalesce(until, 'infinity'), history;
 END $$;
 COMMENT ON FUNCTION hevo.changes IS 'each insert, update and delete in [since, until), of one record or of all';

@@ -10,16 +10,55 @@ BEGIN ATOMIC
       AND position(convert_to((settings).id::text, 'UTF8') IN tgargs) = 1 AND tgparentid = 0;
 END;
 
--- From one table, or with NULL from all.
+-- The table itself, and those of its partitions that can have a transition table.
+CREATE OR REPLACE FUNCTION hevo_internal.partitions_of(source_table regclass) RETURNS TABLE (member regclass)
+LANGUAGE sql STABLE ROWS 4
+BEGIN ATOMIC
+    SELECT tree.member FROM hevo_internal.table_tree(source_table) tree JOIN pg_class c ON c.oid = tree.member
+    WHERE tree.member = source_table OR c.relispartition AND c.relkind <> 'f';
+END;
+
+-- From one table and its partitions, or with NULL from all.
 CREATE OR REPLACE FUNCTION hevo_internal.drop_feeding_triggers(settings hevo_internal.settings, source_table regclass)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     feeder record;
 BEGIN
     FOR feeder IN SELECT * FROM hevo_internal.feeding_triggers(settings) LOOP
-        CONTINUE WHEN feeder.source_table <> source_table;
+        CONTINUE WHEN source_table IS NOT NULL
+                      AND feeder.source_table NOT IN (SELECT member FROM hevo_internal.partitions_of(source_table));
         EXECUTE format('DROP TRIGGER %I ON %s', feeder.name, feeder.source_table);
     END LOOP;
+END $$;
+
+-- These triggers may load with the rights of the history's owner, so the TRIGGER privilege is not enough to make one.
+CREATE OR REPLACE FUNCTION hevo_internal.check_new_feeder() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    fed uuid;
+BEGIN
+    FOR fed IN
+        SELECT split_part(encode(tgargs, 'escape'), '\000', 1)::uuid
+        FROM pg_event_trigger_ddl_commands() command JOIN pg_trigger t ON t.oid = command.objid
+        WHERE tgfoid IN ('hevo_internal.load_inserted()'::regprocedure, 'hevo_internal.record_changes()'::regprocedure)
+          AND tgnargs > 0
+    LOOP
+        PERFORM hevo_internal.check_owns(hevo_internal.find_history(fed), 'feed it by trigger');
+        -- So that an older transaction, which cannot see this trigger, fails to drop the history without it.
+        UPDATE hevo_internal.own_settings s SET evolve = s.evolve WHERE s.id = fed;
+    END LOOP;
+END $$;
+
+-- Settings that arrive after their triggers are a restore of the data alone, which would fire those for every row.
+CREATE OR REPLACE FUNCTION hevo_internal.check_restored_settings() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM hevo_internal.feeding_triggers(NEW)) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot restore history %s while triggers feed it', NEW.history),
+            HINT = 'Restore data alone with --disable-triggers.';
+    END IF;
+    RETURN NULL;
 END $$;
 
 -- Checks both tables, and takes no lock: the source's must come first, as it does for the source's writers.
@@ -57,14 +96,18 @@ RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     settings hevo_internal.settings := hevo_internal.settings_to_feed(history, staged, 'staged', tracks => false);
+    member regclass;
 BEGIN
     on_error := coalesce(on_error, 'stop');
     format := coalesce(format, 'rows');
     PERFORM hevo_internal.check_attachment(history, staged, on_error, format, object);
-    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE AS hevo_new
-                    EXECUTE FUNCTION hevo_internal.load_inserted(%L, %L, %L, %L)',
-                   'hevo_load_' || hevo_internal.compact_id(settings), staged, settings.id, on_error, format,
-                   coalesce(object, ''));
+    -- An INSERT fires the statement triggers of the table that it names, and of no other in its tree.
+    FOR member IN SELECT * FROM hevo_internal.partitions_of(staged) LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE AS hevo_new
+                        EXECUTE FUNCTION hevo_internal.load_inserted(%L, %L, %L, %L)',
+                       'hevo_load_' || hevo_internal.compact_id(settings), member, settings.id, on_error, format,
+                       coalesce(object, ''));
+    END LOOP;
 END $$;
 COMMENT ON FUNCTION hevo.attach IS 'load each INSERT or COPY into a staging table as one batch';
 

@@ -40,6 +40,7 @@ DECLARE
     memos regclass := hevo_internal.memo_table(settings)::regclass;
 BEGIN
     PERFORM hevo_internal.check_sees_every_row(settings.history);
+    PERFORM hevo_internal.check_long_key(settings, settings.history);
     PERFORM hevo_internal.check_may_rekey(settings);
     EXECUTE format('UPDATE %1$s SET __hevo_id = hevo.id(%2$s) WHERE __hevo_id IS DISTINCT FROM hevo.id(%2$s)',
                    memos, hevo_internal.quoted_list(settings.key));

@@ -29,6 +29,7 @@ CREATE OR REPLACE FUNCTION hevo_internal.erase_mentions(settings hevo_internal.s
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     words text[] := ARRAY(SELECT hevo_internal.word_pattern(value) FROM jsonb_each_text(record));
+    had_former_key boolean;
 BEGIN
     DELETE FROM hevo_internal.own_rejects r
     WHERE r.history = settings.id AND coalesce(r.digest = ANY (digests), r."row"::text ~* ALL (words));
@@ -37,7 +38,13 @@ BEGIN
         label = CASE WHEN label ~* ALL (words) THEN '(erased)' ELSE label END
     WHERE history = settings.id AND (source ~* ALL (words) OR label ~* ALL (words));
 
-    -- The delete of a former key names the key that took its place.
+    -- The delete of a former key names the key that took its place. That one then has a memo of a transfer.
+    EXECUTE format($query$SELECT EXISTS (SELECT FROM %s r WHERE %s AND r.__hevo_memo_origin = 'i')$query$,
+                   hevo_internal.memo_table(settings), hevo_internal.is_wanted('r', settings))
+    INTO had_former_key USING record;
+    IF NOT had_former_key THEN
+        RETURN;
+    END IF;
     EXECUTE format($query$
         UPDATE %s SET __hevo_memo_link = NULL
         WHERE __hevo_op_type = 'D' AND (__hevo_memo_link ->> 'digest' = ANY ($1) OR __hevo_memo_link -> 'key' = $2)

@@ -124,6 +124,7 @@ BEGIN
     settings.evolve := true;
     settings.long_key := hevo_internal.needs_long_key(settings, history) AND NOT had_ids;
     PERFORM hevo_internal.check_settings(settings, history);
+    PERFORM hevo_internal.check_long_key(settings, history);
 
     PERFORM hevo_internal.add_metadata(history, CASE
         WHEN lower(marks.starts) = '__hevo__valid_from'

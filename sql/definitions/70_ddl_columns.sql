@@ -5,7 +5,7 @@
 CREATE OR REPLACE FUNCTION hevo_internal.unknown_columns(settings hevo_internal.settings) RETURNS text[]
 LANGUAGE sql STABLE
 RETURN ARRAY(SELECT name FROM unnest(hevo_internal.column_names((settings).history)) name
-             WHERE name <> ALL (array_remove((settings).column_names, NULL) || (settings).local_columns)
+             WHERE name NOT IN (SELECT unnest(array_remove((settings).column_names, NULL) || (settings).local_columns))
                AND NOT hevo_internal.is_reserved(name));
 
 CREATE OR REPLACE FUNCTION hevo_internal.refuse_ddl(history regclass, what text, hint text) RETURNS void
@@ -116,13 +116,25 @@ BEGIN
             JOIN hevo_internal.columns_of(to_regclass(hevo_internal.memo_table(settings))) old USING (name)
             WHERE name = ANY (settings.key)
               AND (new.base_declaration, new.collation_id) <> (old.base_declaration, old.collation_id));
-        PERFORM hevo_internal.check_settings(settings, settings.history);
+        PERFORM hevo_internal.check_long_key(settings, settings.history);
         CONTINUE WHEN EXISTS (SELECT FROM hevo_internal.own_loads WHERE history = settings.id AND gave_ids);
         IF hevo_internal.has_other_ids(settings) THEN
             PERFORM hevo_internal.refuse_ddl(settings.history, 'change the text of the key',
                 'Its records, or its erased ones, are known by a hash of that text. Choose a type that prints alike.');
         END IF;
     END LOOP;
+END $$;
+
+-- Renaming a value of an enum changes the text of the keys that have it.
+CREATE OR REPLACE FUNCTION hevo_internal.check_renamed_enum() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.refuse_ddl(s.history, 'change the text of the key',
+        'Its records, or its erased ones, are known by a hash of that text. Add a value to the enum instead.')
+    FROM hevo_internal.settings s, hevo_internal.key_types(s.history, s.key) part
+    WHERE (s.long_key OR s.has_erasures)
+      AND part.type IN (SELECT objid FROM pg_event_trigger_ddl_commands()
+                        WHERE hevo_internal.renames_enum_value(command));
 END $$;
 
 -- Runs with the rights of whoever altered the table, because it evaluates their defaults. Remembered events get a
@@ -132,6 +144,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     settings hevo_internal.settings;
     memos regclass;
+    unknown text[];
     added record;
 BEGIN
     FOR settings IN
@@ -139,13 +152,13 @@ BEGIN
         WHERE history IN (SELECT objid FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table')
     LOOP
         memos := to_regclass(hevo_internal.memo_table(settings));
-        CONTINUE WHEN memos IS NULL;
+        unknown := hevo_internal.unknown_columns(settings);
+        CONTINUE WHEN memos IS NULL OR unknown = '{}';
         FOR added IN
             SELECT c.*, pg_get_expr(d.adbin, d.adrelid) AS default_value
             FROM hevo_internal.columns_of(settings.history) c
             LEFT JOIN pg_attrdef d ON d.adrelid = settings.history AND d.adnum = c.number
-            WHERE c.name IN (SELECT unnest(hevo_internal.unknown_columns(settings)))
-              AND NOT hevo_internal.fills_itself(settings.history, c.name)
+            WHERE c.name = ANY (unknown) AND NOT hevo_internal.fills_itself(settings.history, c.name)
             ORDER BY c.number
         LOOP
             EXECUTE format('ALTER TABLE %s ADD %I %s%s %s', memos, added.name, added.base_declaration,

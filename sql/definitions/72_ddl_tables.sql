@@ -1,5 +1,5 @@
 
--- The event triggers, and what they do about whole tables. pg_restore makes tables before it loads the settings, and
+-- What the event triggers do about whole tables. pg_restore makes tables before it loads the settings, and
 -- keys and triggers after, so nothing here may insist on those.
 
 CREATE OR REPLACE FUNCTION hevo_internal.mirror_owner(settings hevo_internal.settings) RETURNS void
@@ -55,6 +55,14 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The other event triggers would not notice a history that their transaction cannot see.
+CREATE OR REPLACE FUNCTION hevo_internal.check_altered_is_visible() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.check_settings_are_visible(objid) FROM pg_event_trigger_ddl_commands()
+    WHERE classid = 'pg_class'::regclass;
+END $$;
+
 CREATE OR REPLACE FUNCTION hevo_internal.follow_alteration() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -106,7 +114,10 @@ CREATE OR REPLACE FUNCTION hevo_internal.follow_drop() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped record;
+    parent regclass;
 BEGIN
+    PERFORM hevo_internal.check_settings_are_visible(objid) FROM pg_event_trigger_dropped_objects()
+    WHERE object_type IN ('table', 'table column');
     FOR dropped IN
         SELECT s AS settings, bool_or(d.objsubid = 0) AS whole, array_agg(d.address_names[3]) AS columns
         FROM pg_event_trigger_dropped_objects() d JOIN hevo_internal.settings s ON s.history = d.objid
@@ -121,14 +132,14 @@ BEGIN
 
     -- A partition is known by the trigger that went with it. pg_restore --clean drops the triggers beforehand.
     FOR dropped IN
-        SELECT s.history, part.object_identity
-        FROM pg_event_trigger_dropped_objects() watcher
-        JOIN pg_event_trigger_dropped_objects() part
-            ON part.object_type = 'table' AND part.address_names = watcher.address_names[1:2]
-        JOIN hevo_internal.settings s ON hevo_internal.truncate_trigger(s) = watcher.address_names[3]
-        WHERE watcher.object_type = 'trigger' AND hevo_internal.relation_kind(s.history) = 'p'
+        SELECT address_names AS names FROM pg_event_trigger_dropped_objects()
+        WHERE object_type = 'trigger' AND NOT original AND address_names[3] ~ '^hevo_truncated_[0-9a-f]{32}$'
     LOOP
-        PERFORM hevo_internal.refuse_ddl(dropped.history, format('drop partition %s', dropped.object_identity),
-            'To remove its records, TRUNCATE it. To remove old versions, use hevo.prune.');
+        parent := hevo_internal.find_history(right(dropped.names[3], 32)::uuid);
+        PERFORM hevo_internal.check_settings_are_visible(parent);
+        IF hevo_internal.relation_kind(parent) = 'p' THEN
+            PERFORM hevo_internal.refuse_ddl(parent, format('drop partition %I.%I', VARIADIC dropped.names),
+                'To remove its records, TRUNCATE it. To remove old versions, use hevo.prune.');
+        END IF;
     END LOOP;
 END $$;

@@ -1,17 +1,30 @@
 
 -- They fire in the order of their names. An update drops them first, so that they do not follow its own DDL.
-CREATE EVENT TRIGGER hevo_history_0_key ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+CREATE EVENT TRIGGER hevo_history_0_visible ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
+    EXECUTE FUNCTION hevo_internal.check_altered_is_visible();
+CREATE EVENT TRIGGER hevo_history_1_key ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.check_retyped_key();
-CREATE EVENT TRIGGER hevo_history_1_types ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+CREATE EVENT TRIGGER hevo_history_2_types ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.mirror_type_changes();
-CREATE EVENT TRIGGER hevo_history_2_memos ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
-    EXECUTE FUNCTION hevo_internal.extend_memory();
-CREATE EVENT TRIGGER hevo_history_3_settings ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
+CREATE EVENT TRIGGER hevo_history_3_memos ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.extend_memo_table();
+CREATE EVENT TRIGGER hevo_history_4_settings ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
     EXECUTE FUNCTION hevo_internal.follow_alteration();
-CREATE EVENT TRIGGER hevo_history_drop ON sql_drop EXECUTE FUNCTION hevo_internal.follow_drop();
+CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
+    EXECUTE FUNCTION hevo_internal.check_renamed_enum();
+CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+    EXECUTE FUNCTION hevo_internal.check_new_feeder();
+CREATE EVENT TRIGGER hevo_history_drop ON sql_drop
+    EXECUTE FUNCTION hevo_internal.follow_drop();
 
-ALTER EVENT TRIGGER hevo_history_0_key ENABLE ALWAYS;
-ALTER EVENT TRIGGER hevo_history_1_types ENABLE ALWAYS;
-ALTER EVENT TRIGGER hevo_history_2_memos ENABLE ALWAYS;
-ALTER EVENT TRIGGER hevo_history_3_settings ENABLE ALWAYS;
-ALTER EVENT TRIGGER hevo_history_drop ENABLE ALWAYS;
+-- Also where session_replication_role is replica.
+DO $$
+DECLARE
+    name name;
+BEGIN
+    FOR name IN SELECT evtname FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+                WHERE p.pronamespace = 'hevo_internal'::regnamespace
+    LOOP
+        EXECUTE format('ALTER EVENT TRIGGER %I ENABLE ALWAYS', name);
+    END LOOP;
+END $$;

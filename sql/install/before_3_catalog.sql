@@ -1,5 +1,5 @@
 
--- The module reads and writes these tables by column position: see src/catalog/tables.h.
+-- The module finds these tables' columns by name: see src/catalog/tables.h.
 
 CREATE TABLE hevo_internal.settings (
     id uuid PRIMARY KEY DEFAULT gen_random_uuid(),  -- survives a dump, so it names triggers and the memo table
@@ -87,9 +87,10 @@ CREATE TABLE hevo_internal.erasures (
     PRIMARY KEY (history, digest)
 );
 
--- Always empty to readers: a load locks a key by inserting its hash and deleting it again.
+-- Locks on keys, always empty to readers: see src/store/claims.h.
 -- It is logged, as a prepared transaction must keep its keys through a crash.
-CREATE TABLE hevo_internal.claims (claim bigint PRIMARY KEY);
+CREATE TABLE hevo_internal.key_claims (
+    hash bigint, turn bigint, claimant xid, PRIMARY KEY (hash, turn) INCLUDE (claimant));
 
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.settings',
     'WHERE history::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');

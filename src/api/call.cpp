@@ -1,9 +1,5 @@
 #include "api/call.h"
 
-extern "C" {
-PG_MODULE_MAGIC;
-}
-
 namespace hevo {
 namespace {
 

@@ -27,6 +27,20 @@ TriggerData &statement_trigger(FunctionCallInfo fcinfo, int arguments, const cha
     return *trigger;
 }
 
+// A dump of the schema alone has the triggers, but not the settings. Its tables must still take writes.
+bool has_history(const Feeder &feeder, const TriggerData &trigger) {
+    if (!OidIsValid(feeder.history))
+        ereport(
+            WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("the changes to %s are not recorded", feeder.source),
+            errdetail("Trigger \"%s\" feeds a history whose settings this database lacks, as after a restore of the "
+                      "schema alone.",
+                      trigger.tg_trigger->tgname),
+            errhint("Drop the trigger. To record changes again, take the history over with hevo.adopt, and call "
+                    "hevo.attach or hevo.track."));
+    return OidIsValid(feeder.history);
+}
+
 void hide_failing_row(void * /*unused*/) {
     if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
         errdetail("The row is shown only to a role that may read the history.");
@@ -55,6 +69,8 @@ HEVO_FUNCTION(hevo_load_inserted) {
     char *const *arguments = trigger.tg_trigger->tgargs;
     Relation staged = trigger.tg_relation;
     const Feeder feeder = feeder_of(trigger);
+    if (!has_history(feeder, trigger))
+        return 0;
     StoredSource rows(feeder.source, RelationGetDescr(staged), trigger.tg_newtable);
     Request request{feeder.history, &rows, reading_of(arguments[1], arguments[2], arguments[3])};
     request.logged_source = rows.name();
@@ -70,7 +86,8 @@ HEVO_FUNCTION(hevo_record_changes) {
     if (needs_old != (trigger.tg_oldtable != nullptr) || needs_new != (trigger.tg_newtable != nullptr))
         refuse_call("hevo.track");
     const Feeder feeder = feeder_of(trigger);
-    run_as_feeder(feeder.history, trigger.tg_relation, [&] { record_statement(feeder, trigger); });
+    if (has_history(feeder, trigger))
+        run_as_feeder(feeder.history, trigger.tg_relation, [&] { record_statement(feeder, trigger); });
     return 0;
 }
 

@@ -42,16 +42,21 @@ struct GivenVersion {
 };
 
 // Takes a history and one of its rows.
-GivenVersion version_argument(FunctionCallInfo fcinfo) {
+GivenVersion version_argument(FunctionCallInfo fcinfo, int number = 1) {
     const Oid table = PG_GETARG_OID(0);
     check_may_read(table);
     const History &history = open_history(table, AccessShareLock);
-    if (get_typ_typrelid(get_fn_expr_argtype(fcinfo->flinfo, 1)) != table)
+    if (get_typ_typrelid(get_fn_expr_argtype(fcinfo->flinfo, number)) != table)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("the value is not a row of history %s", history.name));
     TupleTableSlot *row = MakeTupleTableSlot(lookup_rowtype_tupdesc_copy(get_rel_type_id(table), -1), &TTSOpsVirtual);
-    ExecStoreHeapTupleDatum(PG_GETARG_DATUM(1), row);
+    ExecStoreHeapTupleDatum(PG_GETARG_DATUM(number), row);
     return {history, *row, make_array<Cell>(history.columns.size()).begin()};
+}
+
+bool has_identity(const History &history, const Cell *cells) {
+    return std::all_of(history.identity.begin(), history.identity.end(),
+                       [&](const IdentityColumn &part) { return cells[part.column].is_set(); });
 }
 
 Datum return_cell(FunctionCallInfo fcinfo, const Cell &cell) {
@@ -78,15 +83,41 @@ HEVO_FUNCTION(hevo_computed_id) {
     return return_cell(fcinfo, computed_id(history, cells));
 }
 
+HEVO_FUNCTION(hevo_changed_columns) {
+    const GivenVersion before = version_argument(fcinfo, 1);
+    const GivenVersion after = version_argument(fcinfo, 2);
+    const History &history = before.history;
+    read_values(history, before.row, before.cells);
+    read_values(history, after.row, after.cells);
+
+    const HistorySchema schema(history);
+    Vector<const char *> changed = make_vector<const char *>();
+    for (int column = 0; column < schema.width(); column++)
+        if (schema.role(column) == Role::Tracked &&
+            schema.compare(column, before.cells[column], after.cells[column]) != 0)
+            changed.push(history.column_names[column]);
+    return text_array(changed);
+}
+
 HEVO_FUNCTION(hevo_closing_load) {
     const auto [history, row, cells] = version_argument(fcinfo);
     if (has_row_security(history.table))
         PG_RETURN_NULL();
     const Version version = read_version(history, row, cells);
-    const bool has_identity =
-        std::all_of(history.identity.begin(), history.identity.end(),
-                    [&](const IdentityColumn &part) { return version.cells()[part.column].is_set(); });
-    return return_cell(fcinfo, has_identity ? load_cell(closing_load(history, version)) : Cell{});
+    return return_cell(
+        fcinfo, has_identity(history, cells) ? load_cell(closing_load(history, version).value_or(kNoLoad)) : Cell{});
+}
+
+// Takes the version's end apart, as verify must also serve rows that read_version() would refuse.
+HEVO_FUNCTION(hevo_remembers_delete) {
+    const auto [history, row, cells] = version_argument(fcinfo);
+    check_no_row_security(history.table);
+    read_values(history, row, cells);
+    Version version;
+    version.began.cells = cells;
+    version.began.time = kDawn;
+    version.ending = Ending::deleted_at(PG_GETARG_TIMESTAMPTZ(2));
+    PG_RETURN_BOOL(has_identity(history, cells) && closing_load(history, version));
 }
 
 } // namespace hevo

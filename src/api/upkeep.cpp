@@ -6,11 +6,13 @@
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "catalog/type_changes.h"
+#include "catalog/version.h"
 #include "pg/owner.h"
 #include "pg/sql.h"
 
 extern "C" {
 #include "catalog/partition.h"
+#include "tcop/deparse_utility.h"
 #include "utils/varlena.h"
 }
 
@@ -28,6 +30,11 @@ const TriggerData &trigger_of(FunctionCallInfo fcinfo) {
     return *reinterpret_cast<TriggerData *>(fcinfo->context);
 }
 
+Oid partition_root(Oid table) {
+    List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+    return ancestors != NIL ? llast_oid(ancestors) : table;
+}
+
 } // namespace
 
 HEVO_FUNCTION(hevo_is_reserved) {
@@ -39,6 +46,17 @@ HEVO_FUNCTION(hevo_check_readable) {
     check_may_read(history);
     open_history(history, AccessShareLock);
     PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_check_settings_are_visible) {
+    check_settings_are_visible(partition_root(PG_GETARG_OID(0)));
+    PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_find_history) {
+    const Oid table = find_history(*PG_GETARG_UUID_P(0));
+    fcinfo->isnull = !OidIsValid(table);
+    PG_RETURN_OID(table);
 }
 
 // Upkeep is written in SQL, which above READ COMMITTED would miss the rows of the loads that it has waited for.
@@ -80,7 +98,8 @@ HEVO_FUNCTION(hevo_settings_changed) {
     if (!TRIGGER_FIRED_FOR_ROW(trigger.tg_event) || RelationGetRelid(trigger.tg_relation) != private_table("settings"))
         refuse_call();
     bool is_null;
-    const Datum history = slot_getattr(trigger.tg_trigslot, settings_table::kHistory + 1, &is_null);
+    const Datum history =
+        slot_getattr(trigger.tg_trigslot, get_attnum(RelationGetRelid(trigger.tg_relation), "history"), &is_null);
     if (SearchSysCacheExists1(RELOID, history))
         CacheInvalidateRelcacheByRelid(DatumGetObjectId(history));
     return 0;
@@ -98,9 +117,19 @@ HEVO_FUNCTION(hevo_truncated) {
     if (!TRIGGER_FIRED_BY_TRUNCATE(trigger.tg_event) || !TRIGGER_FIRED_AFTER(trigger.tg_event))
         refuse_call();
     const Oid table = RelationGetRelid(trigger.tg_relation);
-    const Oid history = get_rel_relispartition(table) ? llast_oid(get_partition_ancestors(table)) : table;
+    const Oid history = partition_root(table);
+    check_catalog_version();
+    check_settings_are_visible(history);
+    if (const Oid memos = find_memo_table(history); table != history && OidIsValid(memos))
+        check_table_is_current(memos);
     run_as_owner(history, [&] { run_sql("SELECT hevo_internal.clear_memos($1)", table); });
     return 0;
+}
+
+HEVO_FUNCTION(hevo_renames_enum_value) {
+    Node *statement = reinterpret_cast<CollectedCommand *>(PG_GETARG_POINTER(0))->parsetree;
+    PG_RETURN_BOOL(statement != nullptr && IsA(statement, AlterEnumStmt) &&
+                   castNode(AlterEnumStmt, statement)->oldVal != nullptr);
 }
 
 HEVO_FUNCTION(hevo_mirror_type_changes) {

@@ -1,5 +1,7 @@
 #include "catalog/cache.h"
 
+#include "catalog/version.h"
+
 namespace hevo {
 namespace {
 
@@ -53,13 +55,8 @@ Entry *build_entry(Oid table) {
     return entries = entry;
 }
 
-Oid history_fed_by(const Trigger &trigger) {
-    const Oid table = find_history(*DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(trigger.tgargs[0]))));
-    if (!OidIsValid(table))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("trigger \"%s\" feeds a history that this database does not have", trigger.tgname),
-                errhint("Drop the trigger, and call hevo.attach or hevo.track again."));
-    return table;
+const pg_uuid_t &parsed_id(const char *text) {
+    return *DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(text)));
 }
 
 } // namespace
@@ -76,6 +73,7 @@ uint64 catalog_changes() {
 
 const History &open_history(Oid table, LOCKMODE mode) {
     LockRelationOid(table, mode);
+    check_catalog_version();
     if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table)))
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("the history with OID %u no longer exists", table));
     const Entry *entry = entries;
@@ -107,12 +105,16 @@ Feeder feeder_of(const TriggerData &trigger) {
     const Oid id = trigger.tg_trigger->tgoid;
     const Known &known = recent[id % recent.size()].get(
         [&] {
-            Known found{history_fed_by(*trigger.tg_trigger), {}};
+            Known found{find_history(parsed_id(trigger.tg_trigger->tgargs[0])), {}};
             strlcpy(found.source.data(), qualified_name(RelationGetRelid(trigger.tg_relation)), found.source.size());
             return found;
         },
         id);
-    return {known.history, pstrdup(known.source.data())};
+    const Feeder feeder{known.history, pstrdup(known.source.data())};
+    // A restore of the data alone brings the settings with no invalidation, so their absence is not cached.
+    if (!OidIsValid(feeder.history))
+        recent[id % recent.size()] = {};
+    return feeder;
 }
 
 } // namespace hevo

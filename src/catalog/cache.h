@@ -5,7 +5,7 @@
 
 namespace hevo {
 
-// Grows whenever this backend hears that a relation or a schema has changed. Never 0.
+// Counts the invalidations of relations and schemas that this backend has received, from 1.
 uint64 catalog_changes();
 
 // An answer from the catalogs, kept until they change or another `subject` is asked about.
@@ -33,7 +33,7 @@ const History &open_history(Oid table, LOCKMODE mode);
 void unlock_history(const History &history, LOCKMODE mode);
 
 struct Feeder {
-    Oid history;        // the one that the trigger's argument names
+    Oid history;        // the one that the trigger's argument names, or InvalidOid if its settings are gone
     const char *source; // the trigger's table, qualified and quoted
 };
 

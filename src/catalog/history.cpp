@@ -2,6 +2,7 @@
 
 #include "catalog/soundness.h"
 #include "catalog/tables.h"
+#include "pg/visibility.h"
 
 extern "C" {
 #include "utils/fmgroids.h"
@@ -26,12 +27,12 @@ bool contains(Names names, const char *name) {
 }
 
 PrivateScan scan_settings(Oid table) {
-    return {"settings", {{settings_table::kHistory, F_OIDEQ, ObjectIdGetDatum(table)}}, "settings_history_key"};
+    return {"settings", {{"history", F_OIDEQ, ObjectIdGetDatum(table)}}, "settings_history_key"};
 }
 
 Oid memo_table_of(const PrivateRow &settings) {
-    const std::string_view id(DatumGetPointer(settings.get(settings_table::kId)), UUID_LEN);
-    return private_table(psprintf("memo_relation_%s", TextDatumGetCString(hex_text(id))));
+    const std::string_view id(DatumGetPointer(settings.get("id")), UUID_LEN);
+    return private_table(psprintf("memory_%s", TextDatumGetCString(hex_text(id))));
 }
 
 IdStrategy strategy_named(const char *name) {
@@ -42,33 +43,32 @@ IdStrategy strategy_named(const char *name) {
 }
 
 ColumnLists read_settings(const PrivateRow &row, History &history) {
-    using namespace settings_table;
-    history.id = *DatumGetUUIDP(row.get(kId));
-    history.salt = *DatumGetUUIDP(row.get(kSalt));
+    history.id = *DatumGetUUIDP(row.get("id"));
+    history.salt = *DatumGetUUIDP(row.get("salt"));
     history.memo_table = memo_table_of(row);
-    history.time_column = row.string(kTimeColumn);
-    history.op_column = row.string(kOpColumn);
-    history.sequence_column = row.string(kSequenceColumn);
-    history.id_strategy = strategy_named(row.string(kIdStrategy));
-    history.long_key = row.flag(kLongKey);
-    history.partial = row.flag(kPartial);
-    history.evolve = row.flag(kEvolve);
-    history.has_erasures = row.flag(kHasErasures);
-    history.declared_columns = DatumGetInt32(row.get(kDeclaredColumns));
-    history.sealed_before = row.int64_or_none(kSealedBefore).value_or(kDawn);
+    history.time_column = row.string("time_column");
+    history.op_column = row.string("op_column");
+    history.sequence_column = row.string("sequence_column");
+    history.id_strategy = strategy_named(row.string("id_strategy"));
+    history.long_key = row.flag("long_key");
+    history.partial = row.flag("partial");
+    history.evolve = row.flag("evolve");
+    history.has_erasures = row.flag("has_erasures");
+    history.declared_columns = DatumGetInt32(row.get("declared_columns"));
+    history.sealed_before = row.int64_or_none("sealed_before").value_or(kDawn);
 
     Vector<const char *> ignored = make_vector<const char *>();
-    for (const int list : {kExclude, kLocalColumns})
+    for (const char *list : {"exclude", "local_columns"})
         for (const char *name : names_in(row.get(list)))
             ignored.push(name);
     ignored.push(history.op_column);
     ignored.push(history.sequence_column);
     ignored.remove_if([](const char *name) { return name == nullptr; });
     history.ignored = ignored;
-    history.excluded = names_in(row.get(kExclude));
+    history.excluded = names_in(row.get("exclude"));
 
-    return {names_in(row.get(kKey)), names_in(row.get(kUntracked)), names_in(row.get(kColumnNames)),
-            names_in(row.get(kFirstNames))};
+    return {names_in(row.get("key")), names_in(row.get("untracked")), names_in(row.get("column_names")),
+            names_in(row.get("first_names"))};
 }
 
 Column typed_column(const char *name, const ColumnType &type) {
@@ -140,6 +140,8 @@ void describe_columns(History &history, Relation table, const ColumnLists &lists
     });
     for (int meta = 0; meta < kMetaCount; meta++)
         history.meta[meta] = get_attnum(history.table, kMetaNames[meta]);
+    for (int meta = 0; meta < memo_column::kCount; meta++)
+        history.memo_meta[meta] = get_attnum(history.memo_table, memo_column::kDefinitions[meta].name);
 }
 
 IdentityColumn identity_column(const History &history, int index) {
@@ -196,9 +198,9 @@ History *describe_history(Relation table, Span<const NewColumn> imagined) {
 }
 
 Oid find_history(const pg_uuid_t &id) {
-    PrivateScan scan("settings", {{settings_table::kId, F_UUID_EQ, PointerGetDatum(&id)}});
+    PrivateScan scan("settings", {{"id", F_UUID_EQ, PointerGetDatum(&id)}});
     const PrivateRow *settings = scan.next();
-    const Oid table = settings != nullptr ? DatumGetObjectId(settings->get(settings_table::kHistory)) : InvalidOid;
+    const Oid table = settings != nullptr ? DatumGetObjectId(settings->get("history")) : InvalidOid;
     scan.close();
     return table;
 }
@@ -209,6 +211,22 @@ Oid find_memo_table(Oid table) {
     const Oid memos = settings != nullptr ? memo_table_of(*settings) : InvalidOid;
     scan.close();
     return memos;
+}
+
+void check_settings_are_visible(Oid table) {
+    if (!IsolationUsesXactSnapshot())
+        return;
+    PrivateScan scan = scan_settings(table);
+    if (const PrivateRow *settings = scan.next()) {
+        // The statement has just changed the history's own catalog rows, but not yet those of its memo table.
+        Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
+        if (!sees_catalog_row(snapshot, scan.current()) || !sees_definition(snapshot, memo_table_of(*settings)))
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("could not serialize access due to a concurrent change of a history's definition"),
+                    errhint("Retry the transaction."));
+        UnregisterSnapshot(snapshot);
+    }
+    scan.close();
 }
 
 } // namespace hevo

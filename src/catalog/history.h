@@ -1,6 +1,7 @@
 // A history as a load needs it: its settings, and where its columns are in its two tables.
 #pragma once
 
+#include "catalog/memo_columns.h"
 #include "catalog/names.h"
 #include "core/schema.h"
 
@@ -41,10 +42,7 @@ struct NewColumn {
     ColumnType type;
 };
 
-struct Matching;
-
 struct History {
-    MemoryContext context = CurrentMemoryContext; // which holds all of this
     Oid table = InvalidOid;
     Oid memo_table = InvalidOid;
     pg_uuid_t id{};
@@ -59,6 +57,7 @@ struct History {
     Span<IdentityColumn> identity; // the key, or __hevo_id; empty where every row is appended
     int id_column = -1;
     std::array<AttrNumber, kMetaCount> meta{};
+    std::array<AttrNumber, memo_column::kCount> memo_meta{};
 
     Names ignored;         // staged columns that are not loaded
     Names excluded;        // those of them that are not kept anywhere
@@ -74,11 +73,9 @@ struct History {
     bool has_erasures = false;
     Time sealed_before = kDawn;
 
-    // What read_markers() has learnt: there is no marker at or after this time, as of so many catalog_changes().
+    // A cache for read_markers(): no marker is at or after this time, while catalog_changes() stays at that count.
     mutable Time markers_end = kNever;
     mutable uint64 markers_end_as_of = 0;
-    // What RowDecoder has learnt of the first few lists of staged columns.
-    mutable std::array<const Matching *, 4> matchings{};
 
     // In the order of Control.
     std::array<const char *, 3> own_controls() const { return {time_column, op_column, sequence_column}; }
@@ -95,5 +92,9 @@ Oid find_history(const pg_uuid_t &id);
 
 // InvalidOid if the table is no history, or has lost its memo table.
 Oid find_memo_table(Oid table);
+
+// DDL is mirrored by SQL, which above READ COMMITTED reads the catalogs as they were when the transaction began.
+// Raises a serialization failure if the table is a history that was made or changed since.
+void check_settings_are_visible(Oid table);
 
 } // namespace hevo

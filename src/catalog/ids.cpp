@@ -1,12 +1,7 @@
 #include "catalog/ids.h"
 
-#include "catalog/tables.h"
 #include "pg/json.h"
 #include "pg/sha256.h"
-
-extern "C" {
-#include "utils/fmgroids.h"
-}
 
 namespace hevo {
 namespace {
@@ -148,17 +143,6 @@ Datum record_digest(const History &history, const Cell *cells) {
         identity[i] = {cells[index], history.columns[index].base_type, history.columns[index].type.collation};
     }
     return record_digest(history.salt, identity);
-}
-
-bool is_erased(const History &history, const Cell *cells, Time time) {
-    if (!history.has_erasures)
-        return false;
-    PrivateScan scan("erasures", {{erasures_table::kHistory, F_UUID_EQ, history.id_datum()},
-                                  {erasures_table::kDigest, F_BYTEAEQ, record_digest(history, cells)}});
-    const PrivateRow *row = scan.next();
-    const bool erased = row != nullptr && time <= DatumGetTimestampTz(row->get(erasures_table::kUntil));
-    scan.close();
-    return erased;
 }
 
 } // namespace hevo

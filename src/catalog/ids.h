@@ -31,7 +31,4 @@ struct IdentityValue {
 Datum record_digest(const pg_uuid_t &salt, Span<const IdentityValue> identity);
 Datum record_digest(const History &history, const Cell *cells);
 
-// Whether the record was erased at or after this time.
-bool is_erased(const History &history, const Cell *cells, Time time);
-
 } // namespace hevo

@@ -1,6 +1,5 @@
 #include "catalog/load_log.h"
 
-#include "catalog/cache.h"
 #include "catalog/markers.h"
 #include "catalog/tables.h"
 
@@ -49,63 +48,72 @@ std::array<Datum, 12> LoadEntry::result() const {
             IntervalPGetDatum(&elapsed)};
 }
 
-LoadId next_load_id() {
-    static Cached<Oid> sequence;
-    return nextval_internal(sequence.get([] { return private_table("load_ids"); }), false);
+// Restoring a second dump into a database sets the sequence to where that dump had it, which may be behind.
+LoadId next_load_id(const History &history) {
+    // An MVCC snapshot would make all SERIALIZABLE loads into the history conflict.
+    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, SnapshotAny);
+    const PrivateRow *newest = scan.next(BackwardScanDirection);
+    const LoadId taken = newest != nullptr ? DatumGetInt64(newest->get("load_id")) : kNoLoad;
+    scan.close();
+
+    // Unlike setval, this cannot undo another backend's progress.
+    const Oid sequence = private_table("load_ids");
+    LoadId id = nextval_internal(sequence, false);
+    while (id <= taken) {
+        CHECK_FOR_INTERRUPTS();
+        id = nextval_internal(sequence, false);
+    }
+    return id;
 }
 
 void log_load(const History &history, const LoadEntry &entry) {
-    using namespace loads_table;
-    PrivateRow row;
-    row.set(kHistory, history.id_datum());
-    row.set_int64(loads_table::kLoadId, entry.id);
-    row.set_text(kKind, kKindNames[static_cast<int>(entry.kind)]);
-    row.set_text(kLabel, entry.label);
-    row.set_text(kRole, GetUserNameFromId(GetUserId(), false));
-    row.set_int64(kStartedAt, entry.started_at);
-    row.set_text(kSource, entry.source);
-    row.set_text(kFormat, entry.format);
-    row.set_int64(kSnapshotAt, entry.snapshot_at);
-    row.set_int64(kUnloaded, entry.unloaded);
-    for (const auto &[column, count] : {std::pair{kStaged, entry.staged},
-                                        {kSkipped, entry.skipped},
-                                        {kRejected, entry.rejected},
-                                        {kDuplicates, entry.duplicates},
-                                        {kVersionsAdded, entry.versions_added},
-                                        {kVersionsChanged, entry.versions_changed},
-                                        {kVersionsRemoved, entry.versions_removed},
-                                        {kDeleted, entry.deleted}})
+    PrivateRow row("loads");
+    row.set("history", history.id_datum());
+    row.set_int64("load_id", entry.id);
+    row.set_text("kind", kKindNames[static_cast<int>(entry.kind)]);
+    row.set_text("label", entry.label);
+    row.set_text("role", GetUserNameFromId(GetUserId(), false));
+    row.set_int64("started_at", entry.started_at);
+    row.set_text("source", entry.source);
+    row.set_text("format", entry.format);
+    row.set_int64("snapshot_at", entry.snapshot_at);
+    row.set_int64("unloaded", entry.unloaded);
+    for (const auto &[column, count] : {std::pair{"staged", entry.staged},
+                                        {"skipped", entry.skipped},
+                                        {"rejected", entry.rejected},
+                                        {"duplicates", entry.duplicates},
+                                        {"versions_added", entry.versions_added},
+                                        {"versions_changed", entry.versions_changed},
+                                        {"versions_removed", entry.versions_removed},
+                                        {"deleted", entry.deleted}})
         if (count != 0)
             row.set_int64(column, count);
     if (!entry.columns_added.empty())
-        row.set(kColumnsAdded, text_array(entry.columns_added));
+        row.set("columns_added", text_array(entry.columns_added));
     if (!entry.columns_missing.empty())
-        row.set(kColumnsMissing, text_array(entry.columns_missing));
-    row.set(kElapsed, IntervalPGetDatum(&entry.elapsed));
-    row.set_int64(kOldest, entry.oldest);
-    row.set(kColumnsKnown, Int32GetDatum(history.columns_known));
-    row.set(kPartial, BoolGetDatum(history.partial && entry.kind == LoadKind::Changes));
-    row.set(kGaveIds, BoolGetDatum(entry.gave_ids));
-    row.set(kOmitsUnchanged, BoolGetDatum(entry.omits_unchanged));
-    static Cached<Oid> table;
-    row.insert_into(table.get([] { return private_table("loads"); }));
+        row.set("columns_missing", text_array(entry.columns_missing));
+    row.set("elapsed", IntervalPGetDatum(&entry.elapsed));
+    row.set_int64("oldest", entry.oldest);
+    row.set("columns_known", Int32GetDatum(history.columns_known));
+    row.set("partial", BoolGetDatum(history.partial && entry.kind == LoadKind::Changes));
+    row.set("gave_ids", BoolGetDatum(entry.gave_ids));
+    row.set("omits_unchanged", BoolGetDatum(entry.omits_unchanged));
+    row.insert();
     CommandCounterIncrement();
 }
 
 std::optional<PastLoad> find_load(const History &history, LoadId id) {
-    using namespace loads_table;
-    PrivateScan scan("loads",
-                     {{kHistory, F_UUID_EQ, history.id_datum()}, {loads_table::kLoadId, F_INT8EQ, Int64GetDatum(id)}});
+    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()}, {"load_id", F_INT8EQ, Int64GetDatum(id)}});
     std::optional<PastLoad> load;
     if (const PrivateRow *row = scan.next()) {
         load.emplace();
         for (std::size_t kind = 0; kind < kKindNames.size(); kind++)
-            if (view_of(row->get(kKind)) == kKindNames[kind])
+            if (view_of(row->get("kind")) == kKindNames[kind])
                 load->kind = static_cast<LoadKind>(kind);
-        load->oldest = row->int64_or_none(kOldest);
-        load->columns_known = DatumGetInt32(row->get(kColumnsKnown));
-        load->partial = row->flag(kPartial);
-        load->omits_unchanged = row->flag(kOmitsUnchanged);
+        load->oldest = row->int64_or_none("oldest");
+        load->columns_known = DatumGetInt32(row->get("columns_known"));
+        load->partial = row->flag("partial");
+        load->omits_unchanged = row->flag("omits_unchanged");
     }
     scan.close();
     return load;
@@ -113,7 +121,7 @@ std::optional<PastLoad> find_load(const History &history, LoadId id) {
 
 void forget_log(const pg_uuid_t &history) {
     for (const char *table : {"loads", "rejects", "markers", "erasures"}) {
-        PrivateScan scan(table, {{loads_table::kHistory, F_UUID_EQ, PointerGetDatum(&history)}});
+        PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});
         while (scan.next() != nullptr)
             scan.remove_current();
         scan.close();
@@ -122,16 +130,15 @@ void forget_log(const pg_uuid_t &history) {
 }
 
 void log_reject(const History &history, LoadId load, int64 row_number, const char *reason, Datum row, Datum digest) {
-    using namespace rejects_table;
-    PrivateRow reject;
-    reject.set(kHistory, history.id_datum());
-    reject.set_int64(rejects_table::kLoadId, load);
-    reject.set_int64(kRowNumber, row_number);
-    reject.set_text(kReason, reason);
-    reject.set(kRow, row);
+    PrivateRow reject("rejects");
+    reject.set("history", history.id_datum());
+    reject.set_int64("load_id", load);
+    reject.set_int64("row_number", row_number);
+    reject.set_text("reason", reason);
+    reject.set("row", row);
     if (digest != 0)
-        reject.set(kDigest, digest);
-    reject.insert_into(private_table("rejects"));
+        reject.set("digest", digest);
+    reject.insert();
 }
 
 } // namespace hevo

@@ -51,7 +51,7 @@ struct PastLoad {
     bool omits_unchanged = false; // its feed leaves out of an update the values that did not change
 };
 
-LoadId next_load_id();
+LoadId next_load_id(const History &history);
 void log_load(const History &history, const LoadEntry &entry);
 std::optional<PastLoad> find_load(const History &history, LoadId id);
 

@@ -10,29 +10,27 @@ extern "C" {
 namespace hevo {
 namespace {
 
-namespace column = markers_table;
-
 PrivateScan scan_from(const History &history, Time time) {
     return {"markers",
-            {{column::kHistory, F_UUID_EQ, history.id_datum()},
-             {column::kAt, F_TIMESTAMPTZ_GE, TimestampTzGetDatum(time), BTGreaterEqualStrategyNumber}}};
+            {{"history", F_UUID_EQ, history.id_datum()},
+             {"at", F_TIMESTAMPTZ_GE, TimestampTzGetDatum(time), BTGreaterEqualStrategyNumber}}};
 }
 
 void insert(const History &history, const Marker &marker, int place) {
-    PrivateRow row;
-    row.set(column::kHistory, history.id_datum());
-    row.set_int64(column::kAt, marker.time);
-    row.set_int64(column::kLoadId, marker.load);
-    row.set(column::kPlace, Int32GetDatum(place));
-    row.set_int64(column::kSequence, marker.sequence);
-    row.set(column::kIsSnapshot, BoolGetDatum(marker.is_snapshot));
-    row.insert_into(private_table("markers"));
+    PrivateRow row("markers");
+    row.set("history", history.id_datum());
+    row.set_int64("at", marker.time);
+    row.set_int64("load_id", marker.load);
+    row.set("place", Int32GetDatum(place));
+    row.set_int64("sequence", marker.sequence);
+    row.set("is_snapshot", BoolGetDatum(marker.is_snapshot));
+    row.insert();
 }
 
 void remove_load(const History &history, const Marker &first) {
     PrivateScan scan = scan_from(history, first.time);
     while (const PrivateRow *row = scan.next())
-        if (DatumGetInt64(row->get(column::kLoadId)) == first.load)
+        if (DatumGetInt64(row->get("load_id")) == first.load)
             scan.remove_current();
     scan.close();
 }
@@ -49,11 +47,11 @@ Vector<Marker> read_markers(const History &history, Time first, Time last) {
 
     PrivateScan scan = scan_from(history, first);
     while (const PrivateRow *row = scan.next()) {
-        const Time time = DatumGetTimestampTz(row->get(column::kAt));
+        const Time time = DatumGetTimestampTz(row->get("at"));
         if (millisecond_of(time) > last)
             break;
-        markers.push({time, row->int64_or_none(column::kSequence), DatumGetInt64(row->get(column::kLoadId)),
-                      row->flag(column::kIsSnapshot)});
+        markers.push(
+            {time, row->int64_or_none("sequence"), DatumGetInt64(row->get("load_id")), row->flag("is_snapshot")});
     }
     scan.close();
     if (last == kNever) {

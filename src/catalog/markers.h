@@ -15,7 +15,8 @@ void add_marker(Vector<Marker> &markers, const Marker &marker);
 // Stores the fresh ones and deletes the unloaded ones.
 void write_markers(const History &history, Span<const Marker> markers);
 
-// Due with every change to the table, a deletion too, which a rollback may undo. Backends remember what is not in it.
+// Backends cache where a history's markers end. Call this after every change to the table of markers: even a deletion,
+// since a rollback would bring the marker back.
 void announce_marker_change();
 
 } // namespace hevo

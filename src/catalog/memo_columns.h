@@ -1,14 +1,44 @@
-// The columns with which every memo table begins. The history's data columns follow.
+// The columns that a memo table has besides the history's data columns. See also memo_columns() in SQL.
 #pragma once
 
 #include "pg/server.h"
 
-namespace hevo::memo_table {
+namespace hevo::memo_column {
 
-// Positions, from 0.
-enum { kMillisecond, kPlace, kTime, kSequence, kIngestedAt, kLoadId, kOp, kOrigin, kEcho, kBegan, kUnchanged, kLink };
+enum Name {
+    kMillisecond,
+    kPlace,
+    kTime,
+    kSequence,
+    kIngestedAt,
+    kLoadId,
+    kOp,
+    kOrigin,
+    kOmitsValues,
+    kBegan,
+    kUnchanged,
+    kLink,
+    kCount
+};
 
-constexpr std::array<Oid, kLink + 1> kTypes{TIMESTAMPTZOID, INT4OID, TIMESTAMPTZOID, INT8OID, TIMESTAMPTZOID, INT8OID,
-                                            CHAROID,        CHAROID, BOOLOID,        BOOLOID, BYTEAOID,       JSONBOID};
+struct Definition {
+    const char *name;
+    Oid type;
+};
 
-} // namespace hevo::memo_table
+constexpr std::array<Definition, kCount> kDefinitions{{
+    {"__hevo_memo_millisecond", TIMESTAMPTZOID},
+    {"__hevo_memo_place", INT4OID},
+    {"__hevo__source_modified_at", TIMESTAMPTZOID},
+    {"__hevo__sequence", INT8OID},
+    {"__hevo__ingested_at", TIMESTAMPTZOID},
+    {"__hevo__load_id", INT8OID},
+    {"__hevo_op_type", CHAROID},
+    {"__hevo_memo_origin", CHAROID},
+    {"__hevo_memo_echo", BOOLOID},
+    {"__hevo_memo_began", BOOLOID},
+    {"__hevo__unchanged", BYTEAOID},
+    {"__hevo_memo_link", JSONBOID},
+}};
+
+} // namespace hevo::memo_column

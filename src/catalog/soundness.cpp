@@ -1,6 +1,5 @@
 #include "catalog/soundness.h"
 
-#include "catalog/memo_table.h"
 #include "pg/sql.h"
 
 namespace hevo {
@@ -53,9 +52,10 @@ void check_every_column_is_known(const History &history, Relation table) {
 }
 
 void check_memo_columns(const History &history, Relation memos) {
-    for (std::size_t i = 0; i < memo_table::kTypes.size(); i++)
-        if (type_at(memos, static_cast<AttrNumber>(i + 1)) != memo_table::kTypes[i])
-            refuse_damaged(history, "Its memo table was altered.");
+    for (int meta = 0; meta < memo_column::kCount; meta++)
+        if (const auto &[name, type] = memo_column::kDefinitions[meta]; type_at(memos, history.memo_meta[meta]) != type)
+            refuse_damaged(history,
+                           psprintf("Column \"%s\" of its memo table is missing or has the wrong type.", name));
     for (const Column &column : history.columns) {
         const Oid type = type_at(memos, column.memo_attribute);
         if (column.history_attribute != InvalidAttrNumber && type != column.base_type &&
@@ -167,7 +167,8 @@ void check_soundness(const History &history, Relation table) {
     check_memo_columns(history, memos);
     if (!history.identity.empty()) {
         check_primary_key(history, table, {history.meta[kValidFrom]});
-        check_primary_key(history, memos, {memo_table::kMillisecond + 1, memo_table::kPlace + 1});
+        check_primary_key(history, memos,
+                          {history.memo_meta[memo_column::kMillisecond], history.memo_meta[memo_column::kPlace]});
     }
     table_close(memos, AccessShareLock);
 }

@@ -1,52 +1,106 @@
 #include "catalog/tables.h"
 
+#include "catalog/version.h"
+#include "pg/text.h"
+
 namespace hevo {
+namespace {
+
+[[noreturn]] void refuse_catalog(const char *detail) {
+    check_catalog_version();
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("a private table of hevo_history was altered"), errdetail_internal("%s", detail),
+            errhint("Undo that change, or restore the database from a dump."));
+}
+
+Oid existing(const char *name) {
+    const Oid relation = private_table(name);
+    if (!OidIsValid(relation))
+        refuse_catalog(psprintf("Relation \"%s\" is missing.", name));
+    return relation;
+}
+
+} // namespace
 
 Oid private_table(const char *name) {
     return get_relname_relid(name, get_namespace_oid("hevo_internal", false));
 }
 
-void PrivateRow::insert_into(Oid table) const {
-    Relation relation = table_open(table, RowExclusiveLock);
-    std::array<Datum, kWidest> values = values_;
-    std::array<bool, kWidest> nulls{};
-    std::transform(present_.begin(), present_.end(), nulls.begin(), [](bool present) { return !present; });
-    HeapTuple tuple = heap_form_tuple(RelationGetDescr(relation), values.data(), nulls.data());
-    CatalogTupleInsert(relation, tuple);
-    heap_freetuple(tuple);
-    table_close(relation, NoLock);
+PrivateRow::PrivateRow(const char *table) : PrivateRow(table, RowExclusiveLock) {}
+
+PrivateRow::PrivateRow(const char *table, LOCKMODE mode)
+    : table_(table_open(existing(table), mode)), values_(make_array<Datum>(RelationGetNumberOfAttributes(table_))),
+      nulls_(make_array<bool>(values_.size(), true)) {}
+
+int PrivateRow::position_of(const char *column) const {
+    for (int i = 0; i < values_.size(); i++)
+        if (same_name(NameStr(TupleDescAttr(RelationGetDescr(table_), i)->attname), column))
+            return i;
+    refuse_catalog(psprintf("Table \"%s\" lacks column \"%s\".", RelationGetRelationName(table_), column));
 }
 
-PrivateScan::PrivateScan(const char *table, std::initializer_list<Condition> conditions, const char *index)
-    : table_(table_open(private_table(table), AccessShareLock)) {
-    std::array<ScanKeyData, 2> keys{};
+void PrivateRow::set(const char *column, Datum value) {
+    const int position = position_of(column);
+    values_[position] = value;
+    nulls_[position] = false;
+}
+
+std::optional<Datum> PrivateRow::find(const char *column) const {
+    const int position = position_of(column);
+    return nulls_[position] ? std::nullopt : std::optional(values_[position]);
+}
+
+Datum PrivateRow::get(const char *column) const {
+    const std::optional<Datum> value = find(column);
+    if (!value)
+        refuse_catalog(psprintf("Column \"%s\" of table \"%s\" is null.", column, RelationGetRelationName(table_)));
+    return *value;
+}
+
+void PrivateRow::insert() {
+    HeapTuple tuple = heap_form_tuple(RelationGetDescr(table_), values_.begin(), nulls_.begin());
+    CatalogTupleInsert(table_, tuple);
+    heap_freetuple(tuple);
+    table_close(table_, NoLock);
+}
+
+PrivateScan::PrivateScan(const char *table, std::initializer_list<Condition> conditions, const char *index,
+                         Snapshot snapshot)
+    : row_(table, AccessShareLock),
+      index_(index_open(index != nullptr ? existing(index) : compat::primary_key_index(row_.table_), AccessShareLock)) {
+    std::array<ScanKeyData, 3> keys{};
     int count = 0;
     for (const Condition &condition : conditions)
-        ScanKeyInit(&keys[count++], static_cast<AttrNumber>(condition.column + 1), condition.strategy,
+        ScanKeyInit(&keys[count++], static_cast<AttrNumber>(row_.position_of(condition.column) + 1), condition.strategy,
                     condition.comparison, condition.value);
-    const Oid index_oid = index != nullptr ? private_table(index) : compat::primary_key_index(table_);
-    scan_ = systable_beginscan(table_, index_oid, true, nullptr, count, keys.data());
+    scan_ = systable_beginscan_ordered(row_.table_, index_, snapshot, count, keys.data());
 }
 
-const PrivateRow *PrivateScan::next() {
+const PrivateRow *PrivateScan::next(ScanDirection direction) {
     CHECK_FOR_INTERRUPTS();
-    current_ = systable_getnext(scan_);
+    current_ = systable_getnext_ordered(scan_, direction);
     if (current_ == nullptr)
         return nullptr;
-    heap_deform_tuple(current_, RelationGetDescr(table_), row_.values_.data(), row_.present_.data());
-    for (bool &present : row_.present_)
-        present = !present;
+    heap_deform_tuple(current_, RelationGetDescr(row_.table_), row_.values_.begin(), row_.nulls_.begin());
     return &row_;
 }
 
+void PrivateScan::update_current(const char *column, Datum value) {
+    LockRelation(row_.table_, RowExclusiveLock);
+    row_.set(column, value);
+    CatalogTupleUpdate(row_.table_, &current_->t_self,
+                       heap_form_tuple(RelationGetDescr(row_.table_), row_.values_.begin(), row_.nulls_.begin()));
+}
+
 void PrivateScan::remove_current() {
-    LockRelation(table_, RowExclusiveLock);
-    CatalogTupleDelete(table_, &current_->t_self);
+    LockRelation(row_.table_, RowExclusiveLock);
+    CatalogTupleDelete(row_.table_, &current_->t_self);
 }
 
 void PrivateScan::close() {
-    systable_endscan(scan_);
-    table_close(table_, AccessShareLock);
+    systable_endscan_ordered(scan_);
+    index_close(index_, AccessShareLock);
+    table_close(row_.table_, AccessShareLock);
 }
 
 } // namespace hevo

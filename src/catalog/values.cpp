@@ -25,6 +25,43 @@ std::string_view stored_bytes(const Column &column, Datum value) {
     return {DatumGetPointer(value), datumGetSize(value, false, column.length)};
 }
 
+// Values of other types can print alike and still differ in padding, headers or the bits of a NaN.
+bool prints_as_stored(Oid type) {
+    return is_plain_text(type) || type == JSONBOID || type == UUIDOID || type == BPCHAROID || type == BYTEAOID ||
+           type == JSONOID;
+}
+
+int compare_printed(Oid type, Datum left, Datum right) {
+    MemoryContext scratch = new_context("hevo printed values");
+    const int order = in_context(scratch, [&] { return printed(left, type).compare(printed(right, type)); });
+    MemoryContextDelete(scratch);
+    return order;
+}
+
+// All NaNs print alike.
+uint64 significant_bits(const Column &column, Datum value) {
+    if (column.base_type == FLOAT8OID && std::isnan(DatumGetFloat8(value)))
+        value = Float8GetDatum(get_float8_nan());
+    if (column.base_type == FLOAT4OID && std::isnan(DatumGetFloat4(value)))
+        value = Float4GetDatum(get_float4_nan());
+    // The bits beyond a short value's own depend on where it came from.
+    return value << BITS_PER_BYTE * (sizeof(Datum) - column.length);
+}
+
+// A total order, in which values are equal if a dump would print them alike.
+int compare_as_dumped(const Column &column, Datum left, Datum right) {
+    if (column.by_value) {
+        const uint64 one = significant_bits(column, left);
+        const uint64 other = significant_bits(column, right);
+        return static_cast<int>(one > other) - static_cast<int>(one < other);
+    }
+    const auto compare = [&](Datum one, Datum other) {
+        const int order = stored_bytes(column, one).compare(stored_bytes(column, other));
+        return order == 0 || prints_as_stored(column.base_type) ? order : compare_printed(column.base_type, one, other);
+    };
+    return column.length == -1 ? compare_expanded(left, right, pg_detoast_datum_packed, compare) : compare(left, right);
+}
+
 bool same_key_value(const History &history, const IdentityColumn &identity, Datum left, Datum right) {
     const Column &column = history.columns[identity.column];
     if (identity.equal_as_bytes && !column.by_value)
@@ -52,19 +89,15 @@ int HistorySchema::compare_values(int column, Value left, Value right) const {
     const Column &definition = history_.columns[column];
     if (definition.base_type == NUMERICOID)
         return DatumGetInt32(DirectFunctionCall2(numeric_cmp, left, right));
-    const auto by_bytes = [&](Datum one, Datum other) {
-        return stored_bytes(definition, one).compare(stored_bytes(definition, other));
-    };
-    if (definition.length == -1)
-        return compare_expanded(left, right, pg_detoast_datum_packed, by_bytes);
-    if (!definition.by_value)
-        return by_bytes(left, right);
+    return compare_as_dumped(definition, left, right);
+}
 
-    // The bits beyond a short value's own depend on where it came from.
-    const int excess = BITS_PER_BYTE * (static_cast<int>(sizeof(Datum)) - definition.length);
-    left <<= excess;
-    right <<= excess;
-    return static_cast<int>(left > right) - static_cast<int>(left < right);
+bool HistorySchema::same_spelling(const Cell *left, const Cell *right) const {
+    return std::all_of(history_.identity.begin(), history_.identity.end(), [&](const IdentityColumn &identity) {
+        const int column = identity.column;
+        return identity.equal_as_bytes ||
+               compare_as_dumped(history_.columns[column], left[column].value, right[column].value) == 0;
+    });
 }
 
 int HistorySchema::compare_links(Value left, Value right) const {

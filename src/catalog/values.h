@@ -1,4 +1,4 @@
-// Comparing a history's values: keys by their type's equality, all else as stored.
+// Comparing a history's values: keys by their type's equality, numerics by value, and all else as a dump prints it.
 #pragma once
 
 #include "catalog/history.h"
@@ -10,6 +10,7 @@ public:
     explicit HistorySchema(const History &history) : Schema(history.roles, history.by_first_name), history_(history) {}
 
     int compare_values(int column, Value left, Value right) const override;
+    bool same_spelling(const Cell *left, const Cell *right) const override;
     int compare_links(Value left, Value right) const override;
     std::optional<bool> replaced(Value link, int column, const Cell &cell) const override;
 

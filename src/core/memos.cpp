@@ -66,6 +66,12 @@ void recall_adopted_delete(Arena &arena, const StoredMillisecond &stored, Events
     event.arrival = events.size();
 }
 
+// A snapshot's row is recalled as the version in force, which may spell the key in another way.
+bool follows_from_marker(const Schema &schema, const Event &event, const Cell *version) {
+    return event.origin == Origin::Truncate ||
+           (event.origin == Origin::Snapshot && (event.is_delete() || schema.same_spelling(event.cells, version)));
+}
+
 bool can_be_version_alone(const Schema &schema, const Event &event) {
     return event.link == 0 && event.origin != Origin::Transfer && schema.is_complete(event.cells);
 }
@@ -83,12 +89,12 @@ void recall(const Schema &schema, Store &store, const StoredMillisecond &stored,
 }
 
 void remember(const Schema &schema, Store &store, const StoredMillisecond &stored, Span<Event *> events,
-              const Shown &shown, bool began_version) {
+              const Shown &shown, const Cell *version, bool began_version) {
     Vector<Memo> wanted(store.arena());
     Vector<const Event *> sources(store.arena());
     int place = 0;
     for (const Event *event : events) {
-        if (event->origin == Origin::Snapshot || event->origin == Origin::Truncate)
+        if (follows_from_marker(schema, *event, version))
             continue;
         const bool began = began_version && event == shown.since;
         if (!began || !can_be_version_alone(schema, *event)) {

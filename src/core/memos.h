@@ -16,8 +16,9 @@ struct StoredMillisecond {
 // The events of earlier loads, and those of fresh truncates. A fresh snapshot's event comes with its batch.
 void recall(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events);
 
-// Makes the memos those of `events`, which are in order and gave `shown`.
+// Makes the memos those of `events`, which are in order and gave `shown`. `version` is what that millisecond now
+// shows, or nullptr.
 void remember(const Schema &schema, Store &store, const StoredMillisecond &stored, Span<Event *> events,
-              const Shown &shown, bool began_version);
+              const Shown &shown, const Cell *version, bool began_version);
 
 } // namespace hevo

@@ -20,6 +20,8 @@ public:
 
     // A total order of one column's values, in which only those that the rules call equal compare as 0.
     virtual int compare_values(int column, Value left, Value right) const = 0;
+    // Whether two rows of one record write its key alike. Kim and kim are one key in citext, as are 1.0 and 1.
+    virtual bool same_spelling(const Cell *left, const Cell *right) const = 0;
     virtual int compare_links(Value left, Value right) const = 0;
     // Whether an update's link says that it replaced these cells' value of a column. Empty if it does not say.
     virtual std::optional<bool> replaced(Value link, int column, const Cell &cell) const = 0;
@@ -43,6 +45,11 @@ public:
     bool same_tracked(const Cell *left, const Cell *right) const { return compare(Role::Tracked, left, right) == 0; }
     bool same_untracked(const Cell *left, const Cell *right) const {
         return !has_untracked_ || compare(Role::Untracked, left, right) == 0;
+    }
+
+    bool same_row(const Cell *left, const Cell *right) const {
+        return left == right ||
+               (same_tracked(left, right) && same_untracked(left, right) && same_spelling(left, right));
     }
 
     bool is_complete(const Cell *cells) const {

@@ -7,9 +7,8 @@
 //   - a memo holds any other event.
 #pragma once
 
-#include <algorithm>
-
 #include "core/fold.h"
+#include "core/marker.h"
 
 namespace hevo {
 
@@ -27,25 +26,6 @@ struct Memo {
     bool began = false;        // it began a version, which could not stand for it
     RowHandle handle = 0;
 };
-
-struct Marker {
-    enum class Status : std::uint8_t { Stored, Fresh, Unloaded };
-
-    Time time = 0;
-    Sequence sequence;
-    LoadId load = kNoLoad;
-    bool is_snapshot = false; // else a truncate
-    Status status = Status::Stored;
-};
-
-// Of markers in order of time, those in the milliseconds from `first` to `last`, both included.
-inline Span<const Marker> markers_between(Span<const Marker> markers, Time first, Time last) {
-    const Marker *from =
-        std::partition_point(markers.begin(), markers.end(), [&](const Marker &marker) { return marker.time < first; });
-    const Marker *to = std::partition_point(from, markers.end(),
-                                            [&](const Marker &marker) { return millisecond_of(marker.time) <= last; });
-    return {from, static_cast<int>(to - from)};
-}
 
 // Reads never see the writes made through the same store. All that is returned lives in arena().
 class Store : public KeyChanges {

@@ -12,7 +12,7 @@ void Timeline::merge(Arrivals &arrivals) {
         if (agreed_)
             skip_to(millisecond);
         step(millisecond, arrivals);
-        stored_next = agreed_ ? kNever : next_stored_after(millisecond);
+        stored_next = agreed_ ? next_fresh_truncate_after(millisecond) : next_stored_after(millisecond);
         renew_arena();
     }
     close(agreed_ && stored_ != nullptr ? stored_->ending : Ending{});
@@ -22,7 +22,7 @@ bool Timeline::can_backdate(const Event &row, Time row_time) {
     const Time millisecond = millisecond_of(row_time);
     if (millisecond >= row.time)
         return false;
-    for (const Marker &marker : markers_between(markers_, millisecond, row.time))
+    for (const Marker &marker : markers_between(markers_.all, millisecond, row.time))
         if (marker.status != Marker::Status::Fresh)
             return false;
 
@@ -59,10 +59,16 @@ Time Timeline::next_stored_after(Time millisecond) const {
         next = std::min(next, next_version_->valid_from);
     if (next_memo_ != nullptr)
         next = std::min(next, next_memo_->millisecond);
-    if (const Span<const Marker> markers = markers_between(markers_, millisecond + kMillisecond, kNever);
-        !markers.empty())
-        next = std::min(next, millisecond_of(markers[0].time));
-    return next;
+    // A truncate does nothing to a record that is deleted already.
+    return std::min(next, first_marker_after(open_ ? markers_.all : markers_.snapshots, millisecond));
+}
+
+// A load visits each version at its first fresh truncate only. The version may outlive that one, or come back.
+Time Timeline::next_fresh_truncate_after(Time millisecond) const {
+    if (stored_ == nullptr)
+        return kNever;
+    const Time next = first_marker_after(markers_.fresh_truncates, millisecond);
+    return stored_->shows_at(next) ? next : kNever;
 }
 
 void Timeline::step(Time millisecond, Arrivals &arrivals) {
@@ -93,7 +99,7 @@ StoredMillisecond Timeline::take_stored(Time millisecond) {
     while (next_memo_ != nullptr && next_memo_->millisecond == millisecond)
         memos.push(std::exchange(next_memo_, store_.next_memo()));
 
-    return {millisecond, shown, memos, markers_between(markers_, millisecond, millisecond)};
+    return {millisecond, shown, memos, markers_between(markers_.all, millisecond, millisecond)};
 }
 
 // Applies this load to the recalled events and leaves them in order. Returns whether that made any difference.
@@ -145,16 +151,16 @@ void Timeline::refold(const StoredMillisecond &stored, Span<Event *> events) {
         if (shown.cells != nullptr && schema_.has_untracked())
             open_->began.cells = schema_.overlay(arena, open_->cells(), Role::Untracked, shown.cells);
     }
+    const Cell *version = open_ ? open_->cells() : nullptr;
     if (shown.deleted)
         close(Ending::deleted_at(stored.at));
-    remember(schema_, store_, stored, events, shown, begins);
+    remember(schema_, store_, stored, events, shown, version, begins);
 }
 
 bool Timeline::agrees_with_stored() const {
     if (!open_ || stored_ == nullptr)
         return !open_ && stored_ == nullptr;
-    return schema_.same_tracked(open_->cells(), stored_->cells()) &&
-           schema_.same_untracked(open_->cells(), stored_->cells());
+    return schema_.same_row(open_->cells(), stored_->cells());
 }
 
 // While the two agree, the open version ends as the stored one does, and the next is just as it is stored.
@@ -185,7 +191,7 @@ void Timeline::close(const Ending &ending) {
 
 bool Timeline::same_row(const Version &left, const Version &right) const {
     return left.ending == right.ending && left.began.has_stamp_of(right.began) &&
-           schema_.same_tracked(left.cells(), right.cells()) && schema_.same_untracked(left.cells(), right.cells());
+           schema_.same_row(left.cells(), right.cells());
 }
 
 void Timeline::renew_arena() {

@@ -34,8 +34,8 @@ struct Tally {
 
 class Timeline {
 public:
-    // `markers` are by time, from the oldest fresh event on. The events of load `unloading` are taken out.
-    Timeline(const Schema &schema, Store &store, Span<const Marker> markers, LoadId unloading, Tally &tally)
+    // `markers` are those from the oldest fresh event on. The events of load `unloading` are taken out.
+    Timeline(const Schema &schema, Store &store, const Markers &markers, LoadId unloading, Tally &tally)
         : schema_(schema), store_(store), markers_(markers), unloading_(unloading), tally_(tally) {}
 
     // Whether the version that a fresh snapshot's row begins may begin at `row_time` instead.
@@ -46,6 +46,7 @@ public:
 private:
     void skip_to(Time millisecond);
     Time next_stored_after(Time millisecond) const;
+    Time next_fresh_truncate_after(Time millisecond) const;
 
     void step(Time millisecond, Arrivals &arrivals);
     StoredMillisecond take_stored(Time millisecond);
@@ -61,7 +62,7 @@ private:
 
     const Schema &schema_;
     Store &store_;
-    Span<const Marker> markers_;
+    Markers markers_;
     LoadId unloading_;
     Tally &tally_;
 

@@ -70,13 +70,13 @@ std::optional<Event> EventBuilder::build(const Draft &draft) {
 
     if (batch_.purpose == Purpose::Snapshot) {
         event.time = time_of(draft);
-        if (event.is_delete() || is_erased(history_, cells, *batch_.at))
+        if (event.is_delete() || is_erased(cells, *batch_.at))
             return {};
         event.op = Op::Read;
         event.origin = Origin::Snapshot;
     } else if (batch_.purpose == Purpose::Changes) {
         event.time = time_of(draft);
-        if (is_erased(history_, cells, event.time))
+        if (is_erased(cells, event.time))
             return {};
         check_seal(event.time);
     }

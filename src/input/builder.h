@@ -1,6 +1,7 @@
 // Makes an event of what a staged row or a message says. This is where a row is found to be bad.
 #pragma once
 
+#include "catalog/erasures.h"
 #include "input/converter.h"
 #include "pg/json.h"
 
@@ -56,6 +57,7 @@ public:
 
     const History &history() const { return history_; }
     const Batch &batch() const { return batch_; }
+    bool is_erased(const Cell *record, Time time) { return erasures_.cover(record, time); }
     bool gave_ids() const { return gave_ids_; }
     Blame blame;
 
@@ -76,6 +78,7 @@ private:
 
     const History &history_;
     Batch batch_;
+    Erasures erasures_{history_};
     MemoryContext context_ = CurrentMemoryContext;
     Span<Vector<Converter *> *> converters_;
     bool id_needs_values_;

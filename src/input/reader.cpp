@@ -82,7 +82,7 @@ void Reader::reject(TupleTableSlot *row, const ErrorData &error, EventSink sink)
     progress_.enter(Progress::Phase::Reading);
 
     for (Event &record : records)
-        if (builder_.batch().purpose == Purpose::Snapshot && !is_erased(history_, record.cells, *builder_.batch().at)) {
+        if (builder_.batch().purpose == Purpose::Snapshot && !builder_.is_erased(record.cells, *builder_.batch().at)) {
             record.origin = Origin::Rejected;
             record.op = Op::Delete;
             record.arrival = entry_.staged << kPlaceBits;

@@ -11,11 +11,10 @@ constexpr int kNone = -1;
             errhint("Rename one, or leave it out with a query."));
 }
 
-void check_distinct(const Source &source, Names names) {
-    for (int i = 0; i < names.size(); i++)
-        for (int earlier = 0; names[i] != nullptr && earlier < i; earlier++)
-            if (names[earlier] != nullptr && same_name(names[earlier], names[i]))
-                refuse_twins(source, names[i], names[i], names[i]);
+void check_named_once(const Source &source, Names names, int position) {
+    for (int other = 0; other < names.size(); other++)
+        if (other != position && names[other] != nullptr && same_name(names[other], names[position]))
+            refuse_twins(source, names[position], names[position], names[position]);
 }
 
 void match_controls(const History &history, const Source &source, Matching &matching) {
@@ -36,27 +35,38 @@ void match_controls(const History &history, const Source &source, Matching &matc
 }
 
 // Exact names first, so that one which differs only in case cannot take their place.
-Matching match(const History &history, const Source &source, Names staged) {
-    check_distinct(source, staged);
-    Matching matching{staged, make_array<int>(history.columns.size()), {}, make_array<bool>(staged.size())};
-    std::fill(matching.of_column.begin(), matching.of_column.end(), kNone);
-    match_controls(history, source, matching);
-
+void match_columns(const History &history, const Source &source, Matching &matching) {
+    const Names staged = matching.staged;
+    const Names names = history.column_names;
     for (const bool exactly : {true, false})
-        for (int i = 0; i < staged.size(); i++) {
-            const int column = matching.is_used[i] ? kNone : find_name(history.column_names, staged[i]);
-            if (column == kNone || (strcmp(history.column_names[column], staged[i]) == 0) != exactly)
+        for (int i = 0, column = kNone; i < staged.size(); i++) {
+            if (matching.is_used[i])
+                continue;
+            // Columns usually come in the history's order, and a search for each would take quadratic time.
+            const bool is_next = column + 1 < names.size() && same_name(names[column + 1], staged[i]);
+            column = is_next ? column + 1 : find_name(names, staged[i]);
+            if (column == kNone || same_name(names[column], staged[i]) != exactly)
                 continue;
             const int earlier = matching.of_column[column];
             if (earlier == kNone) {
                 matching.of_column[column] = i;
                 matching.is_used[i] = true;
-            } else if (strcmp(history.column_names[column], staged[earlier]) != 0) {
-                refuse_twins(source, staged[earlier], staged[i], history.column_names[column]);
+            } else if (!same_name(names[column], staged[earlier])) {
+                refuse_twins(source, staged[earlier], staged[i], names[column]);
             }
         }
+}
+
+Matching match(const History &history, const Source &source) {
+    const Names staged = column_names_of(source.layout());
+    Matching matching{staged, make_array<int>(history.columns.size(), kNone), {}, make_array<bool>(staged.size())};
+    match_controls(history, source, matching);
+    match_columns(history, source, matching);
     for (int i = 0; i < staged.size(); i++)
-        matching.is_used[i] = matching.is_used[i] || find_name(history.ignored, staged[i]) != kNone;
+        if (!matching.is_used[i]) {
+            check_named_once(source, staged, i);
+            matching.is_used[i] = find_name(history.ignored, staged[i]) != kNone;
+        }
 
     for (const int column : history.key)
         if (matching.of_column[column] == kNone)
@@ -68,45 +78,11 @@ Matching match(const History &history, const Source &source, Names staged) {
     return matching;
 }
 
-template <typename T> Span<T> copy_of(Span<T> items) {
-    const Span<T> copy = make_array<T>(items.size());
-    std::copy(items.begin(), items.end(), copy.begin());
-    return copy;
-}
-
-const Matching *lasting_copy(const Matching &matching) {
-    const Names staged = copy_of(matching.staged);
-    for (const char *&name : staged)
-        name = name != nullptr ? pstrdup(name) : nullptr;
-    return make<Matching>(
-        Matching{staged, copy_of(matching.of_column), matching.of_control, copy_of(matching.is_used)});
-}
-
-bool same_names(Names left, Names right) {
-    return std::equal(left.begin(), left.end(), right.begin(), right.end(), [](const char *one, const char *other) {
-        return one == nullptr || other == nullptr ? one == other : same_name(one, other);
-    });
-}
-
-// Matching takes time in the square of the width, and a trigger stages the same columns again and again.
-Matching recall_or_match(const History &history, const Source &source) {
-    const Names staged = column_names_of(source.layout());
-    auto *known = std::find_if(history.matchings.begin(), history.matchings.end(),
-                               [&](const Matching *one) { return one == nullptr || same_names(one->staged, staged); });
-    if (known == history.matchings.end())
-        return match(history, source, staged);
-    if (*known == nullptr) {
-        const Matching fresh = match(history, source, staged);
-        *known = in_context(history.context, [&] { return lasting_copy(fresh); });
-    }
-    return **known;
-}
-
 } // namespace
 
 const Matching &RowDecoder::matching_with(const History &history) {
     if (std::exchange(matched_, &history) != &history)
-        matching_ = recall_or_match(history, source_);
+        matching_ = match(history, source_);
     return matching_;
 }
 

@@ -1,6 +1,8 @@
 #include "input/source.h"
 
+#include "pg/sql.h"
 #include "pg/text.h"
+#include "pg/visibility.h"
 
 extern "C" {
 #include "catalog/pg_proc.h"
@@ -87,6 +89,9 @@ void QuerySource::scan(RowVisitor visit) {
     run_then(
         [&] {
             SPIPlanPtr plan = connect_and_prepare(query_, trigger_);
+            // Otherwise the query takes a new snapshot, now that it has its locks.
+            if (read_only_ || IsolationUsesXactSnapshot())
+                check_rows_are_visible(relations_of(plan));
             if (const int status = SPI_execute_plan_extended(plan, &options); status < 0)
                 elog(ERROR, "could not read %s: %s", name(), SPI_result_code_string(status));
             SPI_finish();

@@ -26,8 +26,9 @@ Span<const Marker> add_truncates(Span<const Marker> truncates, Vector<Marker> &m
 
 void visit_truncated_records(const History &history, Span<const Marker> truncates, SortedEvents &events) {
     scan_periods_and_values(history, nullptr, [&](const Version &version) {
-        for (const Marker &truncate : markers_between(truncates, version.valid_from, version.ending.valid_to))
-            events.add(visit_to(version.cells(), millisecond_of(truncate.time)));
+        if (const Time first = first_marker_after(truncates, version.valid_from - kMillisecond);
+            version.shows_at(first))
+            events.add(visit_to(version.cells(), first));
     });
 }
 

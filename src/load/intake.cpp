@@ -11,7 +11,6 @@ namespace {
 
 LoadEntry entry_for(const Request &request, LoadKind kind) {
     LoadEntry entry = LoadEntry::begin(kind);
-    entry.id = request.preview == nullptr ? next_load_id() : kNoLoad;
     entry.label = request.label;
     entry.source = request.logged_source;
     entry.omits_unchanged = request.reading.format != nullptr && request.reading.format->omits_unchanged();
@@ -22,7 +21,7 @@ LoadEntry entry_for(const Request &request, LoadKind kind) {
 } // namespace
 
 Intake::Intake(const Request &request, LoadKind kind)
-    : request_(request), entry_(entry_for(request, kind)), progress_(request.history, entry_.id) {
+    : request_(request), entry_(entry_for(request, kind)), progress_(request.history, kNoLoad) {
     progress_.enter(Progress::Phase::Reading);
     Source *source = request.source;
     Decoder *decoder = nullptr;
@@ -38,6 +37,8 @@ Intake::Intake(const Request &request, LoadKind kind)
         (request.preview == nullptr ? open_and_evolve : open_and_imagine)(request.history, *source, *decoder);
     history_ = &evolved.history;
     entry_.columns_added = evolved.added;
+    entry_.id = request.preview == nullptr ? next_load_id(*history_) : kNoLoad;
+    progress_.set_load(entry_.id);
     const Batch batch{kind == LoadKind::Snapshot ? Purpose::Snapshot : Purpose::Changes, entry_.id, entry_.started_at,
                       request.at, request.is_live};
     reader_ = make<Reader>(*history_, batch, request.reading.on_error, *source, *decoder, entry_, progress_);

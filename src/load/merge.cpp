@@ -1,15 +1,15 @@
 #include "load/merge.h"
 
-#include "catalog/ids.h"
+#include "catalog/erasures.h"
 #include "catalog/key_change.h"
 #include "catalog/markers.h"
-#include "pg/disk_watch.h"
+#include "load/prefetcher.h"
 #include "store/locks.h"
 
 namespace hevo {
 namespace {
 
-// Collects what records hand on to their new keys, for another round.
+// Collects the values that pass to records' new keys. Those keys may sort earlier, so they take another round.
 class PendingTransfers final : public KeyChanges {
 public:
     // In a context of its own, which its round then uses and frees.
@@ -20,7 +20,7 @@ public:
 
     void transfer(const Event &deletion, const Cell *state) override {
         const Event event = transfer_event(history_, deletion, state);
-        if (is_erased(history_, event.cells, event.time))
+        if (erasures_.cover(event.cells, event.time))
             return;
         if (events == nullptr)
             in_context(context, [&] {
@@ -38,6 +38,7 @@ public:
 
 private:
     const History &history_;
+    Erasures erasures_{history_};
 };
 
 void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_key, KeyChanges &key_changes,
@@ -46,15 +47,15 @@ void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_k
     events.sort();
     merge.progress.enter(Progress::Phase::Writing);
     const HistorySchema schema(merge.history);
+    const Markers markers = Markers::of(merge.markers, *make<ContextArena>());
     HistoryStore store(merge.history, schema, merge.loaded_at, merge.preview, key_changes, merge.progress);
     store.expect_events(events.size());
-    DiskWatch disk;
+    Prefetcher prefetcher;
     while (const Cell *key = events.next_key()) {
         merge.progress.count_record();
-        if (events.sees_further() && effective_io_concurrency > 0 && disk.saw_reads())
-            events.foresee([&](const Event &event) { store.prefetch(event); });
+        prefetcher.run(events, store);
         store.begin_key(key);
-        Timeline timeline(schema, store, merge.markers, merge.unloading, tally);
+        Timeline timeline(schema, store, markers, merge.unloading, tally);
         merge_key(events, timeline, store);
     }
     events.close();

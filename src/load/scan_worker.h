@@ -1,4 +1,4 @@
-// Reads the versions in force for a snapshot's join. A parallel worker takes a share of a large table.
+// A parallel worker that spills a history's versions for a snapshot's join, while the load reads the snapshot's rows.
 #pragma once
 
 #include "catalog/history.h"
@@ -9,34 +9,26 @@
 
 namespace hevo {
 
-struct VersionJob;
+// Visits the images of the first `width` columns of the versions in force. With `shared`, a share of that scan.
+void scan_version_images(const History &history, Time at, int width, ParallelTableScanDesc shared,
+                         Callback<const VersionTable::Entry &> visit);
 
-class VersionImages {
+struct ScanJob;
+
+class ScanWorker {
 public:
-    using Visitor = Callback<const VersionTable::Entry &>;
-
-    // The images are of the first `width` columns.
-    VersionImages(const History &history, Time at, int width) : history_(history), at_(at), width_(width) {}
-
-    // Has a worker begin to write them to parts of its own, if there is one. The caller is then in parallel mode.
-    bool start_spilling(Parts::Shape shape);
-    bool is_spilling() const { return worker_.is_started() && shape_.count > 0; }
-    // Visits all that the worker does not spill, in no fixed order, and perhaps in parallel mode.
-    void scan(Visitor visit);
-    // Comes after the scan.
-    Spill spilled_part(int part) const;
-    // Ends parallel mode.
-    void close();
+    // Does nothing if no worker is allowed or free. Otherwise the caller is in parallel mode until stop().
+    void start(const History &history, Time at, int width, Parts::Shape shape);
+    bool is_running() const { return worker_.is_running(); }
+    // For the caller to read whatever the worker has not come to.
+    ParallelTableScanDesc shared_scan() const;
+    // Waits for the worker.
+    Spill spilled_part(int part);
+    void stop();
 
 private:
-    bool start_worker();
-
-    const History &history_;
-    Time at_;
-    int width_;
-    Parts::Shape shape_;
     Worker worker_;
-    VersionJob *job_ = nullptr;
+    ScanJob *job_ = nullptr;
     std::optional<ReadView> view_;
 };
 

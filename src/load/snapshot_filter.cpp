@@ -1,6 +1,7 @@
 #include "load/snapshot_filter.h"
 
 #include "load/image_records.h"
+#include "pg/settings.h"
 #include "store/stored.h"
 
 namespace hevo {
@@ -26,8 +27,7 @@ using Entry = VersionTable::Entry;
 
 SnapshotFilter::SnapshotFilter(const History &history, Time at, LoadId load, SortedEvents &changes)
     : history_(history), schema_(history), at_(at), load_(load), changes_(changes),
-      version_cells_(make_array<Cell>(history.columns.size())), row_cells_(make_array<Cell>(history.columns.size())),
-      versions_(history, at, compared_width(history)) {
+      version_cells_(make_array<Cell>(history.columns.size())), row_cells_(make_array<Cell>(history.columns.size())) {
     initStringInfo(&queue_);
 }
 
@@ -38,20 +38,26 @@ void SnapshotFilter::pass_everything() {
     });
 }
 
-// Where both sides will go to disk, neither need wait for the other. An image takes about half of a version's bytes.
 void SnapshotFilter::read_versions(const Reader &rows) {
+    // Past this size, reading both sides at once into files beats reading one after the other into memory.
+    constexpr uint64 kLargeBytes = 128 << 20;
     const uint64 stored_bytes = stored_size(history_.table);
     const Parts::Shape shape = Parts::shape_for(stored_bytes, table_bytes());
-    if (stored_bytes / 2 > table_bytes() && rows.is_parallel_safe() && versions_.start_spilling(shape)) {
+    // An image takes about half of a version's bytes.
+    if (settings::enable_spill && stored_bytes > std::min<uint64>(kLargeBytes, 2 * table_bytes()) &&
+        rows.is_parallel_safe())
+        worker_.start(history_, at_, compared_width(history_), shape);
+
+    if (worker_.is_running()) {
         spill(shape);
     } else {
-        versions_.scan([&](const Entry &entry) {
-            if (!spilled_versions_.is_in_use() && table_.bytes() > table_bytes())
+        scan_version_images(history_, at_, compared_width(history_), nullptr, [&](const Entry &entry) {
+            if (settings::enable_spill && !spilled_versions_.is_in_use() && table_.bytes() > table_bytes())
                 spill(shape);
             if (spilled_versions_.is_in_use())
                 spilled_versions_.write(entry);
             else
-                table_.add(entry);
+                keep_version(entry);
         });
         spilled_versions_.finish_writing();
     }
@@ -61,7 +67,17 @@ void SnapshotFilter::read_versions(const Reader &rows) {
         table_.index();
 }
 
+void SnapshotFilter::keep_version(const Entry &entry) {
+    if (table_.bytes() <= table_bytes()) {
+        table_.add(entry);
+    } else {
+        changes_.limit_memory(sort_kilobytes());
+        pass_absence(entry.image());
+    }
+}
+
 void SnapshotFilter::spill(Parts::Shape shape) {
+    elog(DEBUG1, "spilling a snapshot's join in %d parts", shape.count);
     in_context(context_, [&] {
         spilled_versions_ = Parts(shape);
         spilled_rows_ = Parts(shape);
@@ -127,7 +143,7 @@ void SnapshotFilter::match(const Row &row) {
             return true;
         read_image(history_, row.image(), values);
         read_image(history_, candidate.image(), version);
-        is_same = schema_.same_tracked(version, values) && schema_.same_untracked(version, values);
+        is_same = schema_.same_row(version, values);
         return same_identity(history_, version, values);
     });
     const Stamp &stamp = stamp_of(row);
@@ -168,15 +184,17 @@ void SnapshotFilter::pass_unmatched() {
 }
 
 void SnapshotFilter::join_part(int part) {
-    Spill of_worker = versions_.spilled_part(part);
-    for (Spill *file : {&of_worker, &spilled_versions_[part]})
-        drain_records<Entry>(*file, queue_, [&](Span<const Entry *> entries) {
+    const auto keep_versions = [&](Spill &file) {
+        drain_records<Entry>(file, queue_, [&](Span<const Entry *> entries) {
             for (const Entry *entry : entries)
-                if (table_.bytes() <= table_bytes())
-                    table_.add(*entry);
-                else
-                    pass_absence(entry->image());
+                keep_version(*entry);
         });
+    };
+    if (worker_.is_running()) {
+        Spill of_worker = worker_.spilled_part(part);
+        keep_versions(of_worker);
+    }
+    keep_versions(spilled_versions_[part]);
     table_.index();
     drain_records<Row>(spilled_rows_[part], queue_, [&](Span<const Row *> rows) { match_group(rows); });
     pass_unmatched();
@@ -186,13 +204,14 @@ void SnapshotFilter::finish() {
     match_queued();
     pass_unmatched();
     spilled_rows_.finish_writing();
-    if (versions_.is_spilling()) {
-        versions_.scan([&](const Entry &entry) { spilled_versions_.write(entry); });
+    if (worker_.is_running()) {
+        scan_version_images(history_, at_, compared_width(history_), worker_.shared_scan(),
+                            [&](const Entry &entry) { spilled_versions_.write(entry); });
         spilled_versions_.finish_writing();
     }
     for (int part = 0; part < spilled_versions_.count(); part++)
         join_part(part);
-    versions_.close();
+    worker_.stop();
 }
 
 } // namespace hevo

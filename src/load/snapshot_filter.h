@@ -6,8 +6,8 @@
 
 #include "catalog/values.h"
 #include "input/reader.h"
+#include "load/scan_worker.h"
 #include "load/sorted_events.h"
-#include "load/version_images.h"
 
 namespace hevo {
 
@@ -50,6 +50,7 @@ private:
         }
     };
 
+    void keep_version(const VersionTable::Entry &entry);
     void spill(Parts::Shape shape);
     void join_part(int part);
 
@@ -69,7 +70,7 @@ private:
     SortedEvents &changes_;
     Span<Cell> version_cells_;
     Span<Cell> row_cells_;
-    VersionImages versions_;
+    ScanWorker worker_;
     VersionTable table_;
     std::size_t matched_count_ = 0;
 

@@ -15,7 +15,7 @@ SortedEvents::SortedEvents(const History &history)
 void SortedEvents::begin_sort() {
     codec_ = make<EventCodec>(history_);
     next_cells_ = make_array<Cell>(history_.columns.size());
-    foreseen_cells_ = make_array<Cell>(history_.columns.size());
+    lookahead_cells_ = make_array<Cell>(history_.columns.size());
     Vector<AttrNumber> attributes = make_vector<AttrNumber>();
     Vector<Oid> operators = make_vector<Oid>();
     Vector<Oid> collations = make_vector<Oid>();
@@ -87,9 +87,9 @@ void SortedEvents::fetch() {
     next_ = codec_->unpack(tuple_, next_cells_.begin());
 }
 
-void SortedEvents::foresee(Callback<const Event &> visit) {
+void SortedEvents::visit_lookahead(Callback<const Event &> visit) {
     for (MinimalTuple tuple : unread_)
-        visit(codec_->unpack(tuple, foreseen_cells_.begin()));
+        visit(codec_->unpack(tuple, lookahead_cells_.begin()));
 }
 
 const Cell *SortedEvents::next_key() {

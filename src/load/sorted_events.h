@@ -25,9 +25,9 @@ public:
     const Event *peek() const { return has_next_of_key_ ? &next_ : nullptr; }
     void skip();
 
-    // True once for each few events that a sort in memory has ready. foresee() shows them.
-    bool sees_further() { return std::exchange(has_read_ahead_, false) && !unread_.empty(); }
-    void foresee(Callback<const Event &> visit);
+    // A sort in memory is read a few events ahead. This tells whether it has read further since the last call.
+    bool has_new_lookahead() { return std::exchange(has_read_ahead_, false) && !unread_.empty(); }
+    void visit_lookahead(Callback<const Event &> visit);
 
     void close();
 
@@ -54,7 +54,7 @@ private:
     MinimalTuple tuple_ = nullptr;
     Event next_;
     Span<Cell> next_cells_;
-    Span<Cell> foreseen_cells_;
+    Span<Cell> lookahead_cells_;
     Span<Cell> key_;
     bool has_next_ = false;
     bool has_next_of_key_ = false;

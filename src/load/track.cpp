@@ -49,9 +49,13 @@ public:
         return has_delete;
     }
 
-    void merge() {
+    void lock_keys() {
         progress_.enter(Progress::Phase::Waiting);
         locks_.acquire();
+    }
+
+    void merge() {
+        lock_keys();
         const Time earliest = earliest_stamp();
         const auto merge_last = [&](SortedEvents &events, Timeline &timeline, HistoryStore &store) {
             Event *last = events.take();
@@ -107,6 +111,8 @@ void record_truncate(Oid table, Relation live) {
 void correct_from_live_table(Recorder &recorder, const History &history, TriggerData &trigger, StoredSource *new_rows) {
     if (new_rows != nullptr)
         recorder.add(*new_rows, *make<LiveDecoder>(*new_rows, Op::Delete));
+    // Another writer of one of these keys must have committed before we look.
+    recorder.lock_keys();
     StoredSource &rows = live_rows_touched(history, trigger);
     recorder.add(rows, *make<LiveDecoder>(rows, trigger.tg_oldtable != nullptr ? Op::Update : Op::Insert));
     rows.discard();

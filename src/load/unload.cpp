@@ -76,7 +76,7 @@ LoadEntry unload(Oid history_table, LoadId load) {
     check_owns(history_table, "take a load back");
     const History &history = open_history(history_table, RowExclusiveLock);
     check_no_row_security(history_table);
-    entry.id = next_load_id();
+    entry.id = next_load_id(history);
     entry.unloaded = load;
 
     Progress progress(history_table, entry.id);

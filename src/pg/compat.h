@@ -155,6 +155,15 @@ inline Oid primary_key_index(Relation table) {
 #endif
 }
 
+// Whether this transaction made the table's storage.
+inline bool has_own_storage(Relation table) {
+#if PG_VERSION_NUM >= 160000
+    return table->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
+#else
+    return table->rd_firstRelfilenodeSubid != InvalidSubTransactionId;
+#endif
+}
+
 // Returns 0, or a negative code where timestamp input would raise an error.
 inline int decode_date_time(char **fields, int *kinds, int count, pg_tm *parts) {
     int kind;

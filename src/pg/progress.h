@@ -11,6 +11,7 @@ public:
 
     Progress(Oid history, int64 load) : history_(history), load_(load) {}
 
+    void set_load(int64 load) { load_ = load; }
     void enter(Phase phase) {
         phase_ = phase;
         report();

@@ -58,17 +58,19 @@ ReadView ReadView::latest() {
 }
 
 void ReadView::check_visible(Relation table, TupleTableSlot *row) const {
-    if (transaction_ == nullptr)
-        return;
-    bool is_null;
-    const TransactionId writer = DatumGetTransactionId(slot_getsysattr(row, MinTransactionIdAttributeNumber, &is_null));
-    if (!TransactionIdIsCurrentTransactionId(writer) && !table_tuple_satisfies_snapshot(table, row, transaction_))
+    if (transaction_ != nullptr && !is_own_row(row) && !table_tuple_satisfies_snapshot(table, row, transaction_))
         raise_serialization_failure(table);
 }
 
 void ReadView::close() const {
     UnregisterSnapshot(transaction_);
     UnregisterSnapshot(snapshot_);
+}
+
+bool is_own_row(TupleTableSlot *row) {
+    bool is_null;
+    return TransactionIdIsCurrentTransactionId(
+        DatumGetTransactionId(slot_getsysattr(row, MinTransactionIdAttributeNumber, &is_null)));
 }
 
 void raise_serialization_failure(Relation table) {

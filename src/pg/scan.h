@@ -36,6 +36,9 @@ pg_attribute_always_inline void prefetch_later_rows(const TupleTableSlot *row) {
         prefetch_row(reinterpret_cast<char *>(tuple->t_data) - kDistance);
 }
 
+// Whether this transaction wrote the stored row.
+bool is_own_row(TupleTableSlot *row);
+
 [[noreturn]] void raise_serialization_failure(Relation table);
 
 constexpr int kAllColumns = MaxHeapAttributeNumber;

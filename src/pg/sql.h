@@ -18,4 +18,9 @@ inline uint64 run_sql(const char *statement, Oid table = InvalidOid) {
     return rows;
 }
 
+// The tables and views that a prepared query reads, through its views too. Preparing it has locked them.
+inline const List *relations_of(SPIPlanPtr query) {
+    return static_cast<CachedPlanSource *>(linitial(SPI_plan_get_plan_sources(query)))->relationOids;
+}
+
 } // namespace hevo

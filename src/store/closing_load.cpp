@@ -32,11 +32,11 @@ std::optional<LoadId> remembered_delete(const History &history, const Version &v
 
 } // namespace
 
-LoadId closing_load(const History &history, const Version &version) {
+std::optional<LoadId> closing_load(const History &history, const Version &version) {
     if (const std::optional<LoadId> load = remembered_delete(history, version))
-        return *load;
+        return load;
     const Vector<Marker> markers = read_markers(history, version.ending.valid_to, version.ending.valid_to);
-    return markers.empty() ? kNoLoad : markers[0].load;
+    return markers.empty() ? std::nullopt : std::optional(markers[0].load);
 }
 
 } // namespace hevo

@@ -5,7 +5,7 @@
 
 namespace hevo {
 
-// As the running statement sees the history.
-LoadId closing_load(const History &history, const Version &version);
+// As the running statement sees the history. Empty if no delete is remembered, and kNoLoad for a tracked one.
+std::optional<LoadId> closing_load(const History &history, const Version &version);
 
 } // namespace hevo

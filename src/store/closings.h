@@ -1,4 +1,4 @@
-// New endings for stored versions, held back so that a load's inserts form long runs, which a worker can share.
+// New endings for stored versions, held back because PostgreSQL allows no update while an index worker runs.
 #pragma once
 
 #include "store/table.h"

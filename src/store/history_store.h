@@ -17,9 +17,9 @@ public:
     HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, Tuplestorestate *preview,
                  KeyChanges &key_changes, Progress &progress);
 
-    // With too few for a worker, closings are written at once, so that their WAL is flushed while the load goes on.
+    // A load that is large enough for an index worker puts off closing versions, since an update would stop the worker.
     void expect_events(int64 count) { delays_closings_ = count >= IndexWorker::kWorthwhileRun; }
-    // Has the disk start on the version that the event will meet, for a second search of the index. Comes between keys.
+    // Starts reading the page of the version that the event will follow. Call it only between keys.
     void prefetch(const Event &event);
 
     // Frees what the last key used, and makes arena() the present context.

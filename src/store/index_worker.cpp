@@ -1,5 +1,7 @@
 #include "store/index_worker.h"
 
+#include "pg/settings.h"
+
 extern "C" {
 #include "catalog/pg_am.h"
 
@@ -9,9 +11,27 @@ PGDLLEXPORT void hevo_index_worker(dsm_segment *segment, shm_toc *contents);
 namespace hevo {
 namespace {
 
+struct Job {
+    Oid table;
+    alignas(MAXIMUM_ALIGNOF) std::array<char, 256 << 10> queue; // of the new rows' TIDs
+
+    shm_mq *as_queue() { return reinterpret_cast<shm_mq *>(queue.data()); }
+};
+
+// The operator classes for arrays, rows and ranges call those of their elements, which may be a user's.
+bool has_built_in_operators(Relation index) {
+    for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++) {
+        const Oid type = index->rd_opcintype[i];
+        if (index->rd_opfamily[i] >= FirstNormalObjectId || type >= FirstNormalObjectId ||
+            (get_typtype(type) == TYPTYPE_PSEUDO && type != ANYENUMOID))
+            return false;
+    }
+    return true;
+}
+
 bool is_plain(const IndexInfo *index, Relation relation) {
     return index->ii_Am == BTREE_AM_OID && index->ii_Expressions == NIL && index->ii_Predicate == NIL &&
-           index->ii_ExclusionOps == nullptr && relation->rd_index->indimmediate;
+           index->ii_ExclusionOps == nullptr && relation->rd_index->indimmediate && has_built_in_operators(relation);
 }
 
 void make_entries(Relation relation, shm_mq_handle *queue) {
@@ -51,21 +71,30 @@ bool IndexWorker::can_serve(const ResultRelInfo &table) {
     for (int i = 0; i < table.ri_NumIndices; i++)
         if (!is_plain(table.ri_IndexRelationInfo[i], table.ri_IndexRelationDescs[i]))
             return false;
-    return table.ri_NumIndices > 0 && Worker::may_work_on(table.ri_RelationDesc);
+    return settings::enable_index_worker && table.ri_NumIndices > 0 && Worker::may_work_on(table.ri_RelationDesc);
 }
 
 void IndexWorker::start(Relation table) {
-    worker_.start("hevo_index_worker", Worker::Flow::ToWorker, sizeof(Oid),
-                  [&](void *job) { new (job) Oid(RelationGetRelid(table)); });
-    if (worker_.queue() == nullptr)
-        stop();
+    Job *job = nullptr;
+    worker_.start("hevo_index_worker", sizeof(Job), [&](void *place) {
+        job = new (place) Job;
+        job->table = RelationGetRelid(table);
+        shm_mq_set_sender(shm_mq_create(job->queue.data(), job->queue.size()), MyProc);
+    });
+    if (is_running())
+        queue_ = shm_mq_attach(job->as_queue(), worker_.segment(), worker_.handle());
+}
+
+void IndexWorker::stop() {
+    if (queue_ != nullptr)
+        shm_mq_detach(std::exchange(queue_, nullptr));
+    worker_.stop();
 }
 
 void IndexWorker::add(Span<TupleTableSlot *> rows) {
     const Span<ItemPointerData> tids = make_array<ItemPointerData>(rows.size());
     std::transform(rows.begin(), rows.end(), tids.begin(), [](const TupleTableSlot *row) { return row->tts_tid; });
-    if (shm_mq_send(worker_.queue(), tids.size() * sizeof(ItemPointerData), tids.begin(), false, true) !=
-        SHM_MQ_SUCCESS) {
+    if (shm_mq_send(queue_, tids.size() * sizeof(ItemPointerData), tids.begin(), false, true) != SHM_MQ_SUCCESS) {
         stop();
         elog(ERROR, "the worker that makes index entries has gone");
     }
@@ -76,8 +105,11 @@ void IndexWorker::add(Span<TupleTableSlot *> rows) {
 
 void hevo_index_worker(dsm_segment *segment, shm_toc *contents) {
     using namespace hevo;
-    Worker::serve(segment, contents, Worker::Flow::ToWorker, [](void *job, shm_mq_handle *queue) {
-        Relation table = table_open(*static_cast<Oid *>(job), RowExclusiveLock);
+    Worker::serve(contents, [&](void *place) {
+        Job &job = *static_cast<Job *>(place);
+        shm_mq_set_receiver(job.as_queue(), MyProc);
+        shm_mq_handle *queue = shm_mq_attach(job.as_queue(), segment, nullptr);
+        Relation table = table_open(job.table, RowExclusiveLock);
         make_entries(table, queue);
         table_close(table, RowExclusiveLock);
     });

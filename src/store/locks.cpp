@@ -1,7 +1,7 @@
 #include "store/locks.h"
 
-#include "catalog/tables.h"
 #include "catalog/values.h"
+#include "store/claims.h"
 
 namespace hevo {
 namespace {
@@ -21,53 +21,30 @@ void lock(const LOCKTAG &tag, LOCKMODE mode) {
     LockAcquire(&tag, mode, false, false);
 }
 
-void wait_for(const LOCKTAG &tag) {
-    lock(tag, ShareLock);
-    LockRelease(&tag, ShareLock, false);
-}
-
 bool is_free(const LOCKTAG &tag) {
     return LockAcquire(&tag, ShareLock, false, true) != LOCKACQUIRE_NOT_AVAIL && LockRelease(&tag, ShareLock, false);
 }
 
-// Each claim of a key steps over our earlier ones, so a loop of loads would take quadratic time without this.
-bool is_claimed_already(uint64 hash) {
-    static std::array<std::pair<uint64, FullTransactionId>, 1024> recent{};
-    auto &[claimed, claimant] = recent[hash % recent.size()];
-    const bool ours = claimed == hash && FullTransactionIdFollowsOrEquals(claimant, GetTopFullTransactionId()) &&
-                      TransactionIdIsCurrentTransactionId(XidFromFullTransactionId(claimant));
-    if (!ours) {
-        claimed = hash;
-        claimant = GetCurrentFullTransactionId();
-    }
-    return ours;
-}
-
-// A unique index makes others wait for the transaction that inserted a value, even if it has deleted it since. Unlike
-// a lock for each key, this needs no shared memory.
+// The key's lock is held only while its claim is made, so that no two are made at once. It is never held while waiting
+// for another's claim, since that transaction may want it again.
 void claim(const History &history, Span<const uint64> hashes) {
     lock(tag_of(Kind::Claiming, history.table), RowExclusiveLock);
-    Relation table = table_open(private_table("claims"), RowExclusiveLock);
-    Relation index = index_open(compat::primary_key_index(table), RowExclusiveLock);
-    IndexInfo *definition = BuildIndexInfo(index);
+    MemoryContext outer = MemoryContextSwitchTo(new_context("hevo claims"));
+    Claims claims;
     for (const uint64 hash : hashes) {
-        CHECK_FOR_INTERRUPTS();
-        if (is_claimed_already(hash))
-            continue;
-        wait_for(tag_of(Kind::Key, hash));
-        Datum value = UInt64GetDatum(hash);
-        bool is_null = false;
-        HeapTuple row = heap_form_tuple(RelationGetDescr(table), &value, &is_null);
-        // As if from the first command, so that the deletion below can see it.
-        heap_insert(table, row, FirstCommandId, 0, nullptr);
-        index_insert(index, &value, &is_null, &row->t_self, table, UNIQUE_CHECK_YES, false, definition);
-        TM_FailureData failure;
-        if (heap_delete(table, &row->t_self, FirstCommandId + 1, InvalidSnapshot, true, &failure, false) != TM_Ok)
-            elog(ERROR, "could not delete a claim");
-        heap_freetuple(row);
+        const LOCKTAG key = tag_of(Kind::Key, hash);
+        for (;;) {
+            CHECK_FOR_INTERRUPTS();
+            lock(key, ExclusiveLock);
+            const TransactionId holder = claims.try_to_claim(hash);
+            LockRelease(&key, ExclusiveLock, false);
+            if (!TransactionIdIsValid(holder))
+                break;
+            XactLockTableWait(holder, nullptr, nullptr, XLTW_None);
+        }
     }
-    index_close(index, NoLock);
-    table_close(table, NoLock);
+    claims.close();
+    MemoryContextDelete(MemoryContextSwitchTo(outer));
 }
 
 // A plain lock costs less than a claim, and leaves nothing to vacuum. It will do if nobody has claims on the history

@@ -23,6 +23,7 @@ public:
 
     void add(const Cell *key);
     void add_all_keys() { whole_ = true; }
+    // Takes the locks for what was added since the last call.
     void acquire();
 
 private:

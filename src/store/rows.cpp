@@ -1,7 +1,6 @@
 #include "store/rows.h"
 
 #include "catalog/ids.h"
-#include "catalog/memo_table.h"
 
 namespace hevo {
 namespace {
@@ -136,24 +135,25 @@ Version read_version(const History &history, const TupleTableSlot &row, Cell *ce
 }
 
 Memo read_memo(const History &history, const TupleTableSlot &row, Cell *cells) {
-    namespace at = memo_table;
+    namespace at = memo_column;
+    const auto get = [&](at::Name name) { return cell_at(row, history.memo_meta[name] - 1); };
     read_cells(history, row, &Column::memo_attribute, cells);
-    if (const Cell mask = cell_at(row, at::kUnchanged); mask.is_set())
+    if (const Cell mask = get(at::kUnchanged); mask.is_set())
         apply_unchanged_mask(history, mask.value, cells);
 
     Memo memo;
-    memo.millisecond = number_in(cell_at(row, at::kMillisecond)).value_or(0);
-    memo.place = DatumGetInt32(cell_at(row, at::kPlace).value);
-    memo.omits_values = is_true(cell_at(row, at::kEcho));
-    memo.began = is_true(cell_at(row, at::kBegan));
+    memo.millisecond = number_in(get(at::kMillisecond)).value_or(0);
+    memo.place = DatumGetInt32(get(at::kPlace).value);
+    memo.omits_values = is_true(get(at::kOmitsValues));
+    memo.began = is_true(get(at::kBegan));
     Event &event = memo.event;
-    event.time = number_in(cell_at(row, at::kTime)).value_or(memo.millisecond);
-    event.sequence = number_in(cell_at(row, at::kSequence));
-    event.ingested_at = number_in(cell_at(row, at::kIngestedAt)).value_or(event.time);
-    event.load = number_in(cell_at(row, at::kLoadId)).value_or(kNoLoad);
-    event.op = static_cast<Op>(DatumGetChar(cell_at(row, at::kOp).value));
-    event.origin = static_cast<Origin>(DatumGetChar(cell_at(row, at::kOrigin).value));
-    event.link = cell_at(row, at::kLink).value;
+    event.time = number_in(get(at::kTime)).value_or(memo.millisecond);
+    event.sequence = number_in(get(at::kSequence));
+    event.ingested_at = number_in(get(at::kIngestedAt)).value_or(event.time);
+    event.load = number_in(get(at::kLoadId)).value_or(kNoLoad);
+    event.op = static_cast<Op>(DatumGetChar(get(at::kOp).value));
+    event.origin = static_cast<Origin>(DatumGetChar(get(at::kOrigin).value));
+    event.link = get(at::kLink).value;
     event.cells = cells;
     return memo;
 }
@@ -193,23 +193,24 @@ void rewrite_version(const HistorySchema &schema, const History &history, const 
 }
 
 void write_memo(const History &history, const Memo &memo, TupleTableSlot &row) {
-    namespace at = memo_table;
+    namespace at = memo_column;
+    const auto put = [&](at::Name name, const Cell &cell) { put_cell(row, history.memo_meta[name] - 1, cell); };
     const Event &event = memo.event;
     for (int i = 0; i < history.columns.size(); i++)
         if (!memo.omits_values || history.roles[i] == Role::Carried)
             put_cell(row, history.columns[i].memo_attribute - 1, event.cells[i]);
-    put_cell(row, at::kMillisecond, cell_of(memo.millisecond));
-    put_cell(row, at::kPlace, Cell::of(Int32GetDatum(memo.place)));
-    put_cell(row, at::kTime, cell_of(event.time));
-    put_cell(row, at::kSequence, cell_of(event.sequence));
-    put_cell(row, at::kIngestedAt, cell_of(event.ingested_at));
-    put_cell(row, at::kLoadId, load_cell(event.load));
-    put_cell(row, at::kOp, Cell::of(CharGetDatum(static_cast<char>(event.op))));
-    put_cell(row, at::kOrigin, Cell::of(CharGetDatum(static_cast<char>(event.origin))));
-    put_cell(row, at::kEcho, Cell::of(BoolGetDatum(memo.omits_values)));
-    put_cell(row, at::kBegan, Cell::of(BoolGetDatum(memo.began)));
-    put_cell(row, at::kUnchanged, unchanged_mask(history, event.cells));
-    put_cell(row, at::kLink, link_cell(event.link));
+    put(at::kMillisecond, cell_of(memo.millisecond));
+    put(at::kPlace, Cell::of(Int32GetDatum(memo.place)));
+    put(at::kTime, cell_of(event.time));
+    put(at::kSequence, cell_of(event.sequence));
+    put(at::kIngestedAt, cell_of(event.ingested_at));
+    put(at::kLoadId, load_cell(event.load));
+    put(at::kOp, Cell::of(CharGetDatum(static_cast<char>(event.op))));
+    put(at::kOrigin, Cell::of(CharGetDatum(static_cast<char>(event.origin))));
+    put(at::kOmitsValues, Cell::of(BoolGetDatum(memo.omits_values)));
+    put(at::kBegan, Cell::of(BoolGetDatum(memo.began)));
+    put(at::kUnchanged, unchanged_mask(history, event.cells));
+    put(at::kLink, link_cell(event.link));
 }
 
 } // namespace hevo

@@ -14,3 +14,8 @@ ALTER FUNCTION hevo_internal.memory_table RENAME TO memo_table;
 ALTER FUNCTION hevo_internal.create_memory RENAME TO create_memo_table;
 ALTER FUNCTION hevo_internal.create_memory_index RENAME TO create_memo_index;
 ALTER FUNCTION hevo_internal.clear_memory RENAME TO clear_memos;
+DROP FUNCTION hevo_internal.changed_columns;
+
+DROP TABLE hevo_internal.claims;
+CREATE TABLE hevo_internal.key_claims (
+    hash bigint, turn bigint, claimant xid, PRIMARY KEY (hash, turn) INCLUDE (claimant));

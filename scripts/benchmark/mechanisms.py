@@ -1,0 +1,52 @@
+"""What each mechanism that only makes loads faster saves, with its setting on and off."""
+import os
+from collections.abc import Callable, Iterator
+from itertools import count
+
+from harness import DAY, Bench, print_table
+from loads import SNAPSHOT, load
+
+SMALL_MEMORY = "SET maintenance_work_mem = '64MB'"
+
+
+def compare(bench: Bench, setting: str, workload: str, prepare: Callable[[], None], statement: str) -> list[str]:
+    def seconds(enabled: bool) -> float:
+        prepare()
+        bench.run(f"SET hevo.{setting} = {enabled}")
+        result = bench.seconds(statement)
+        bench.run("RESET ALL")
+        return result
+
+    on, off = bench.medians(lambda: [seconds(True), seconds(False)])
+    return [f"`hevo.{setting}`", workload, f"{off:.2f}", f"{on:.2f}", f"{1 - on / off:.0%}"]
+
+
+def evict(bench: Bench) -> None:
+    """A rewrite bypasses shared buffers, and the kernel can drop the pages once they are on disk."""
+    bench.run("VACUUM FULL history", "CHECKPOINT")
+    path = bench.value("SELECT current_setting('data_directory') || '/' || pg_relation_filepath('history')")
+    with open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def comparisons(bench: Bench) -> Iterator[list[str]]:
+    days = count(1000)
+
+    def stage_few_and_evict() -> None:
+        day = next(days)
+        bench.stage_changes("few", 1000, f"(i * 997 + {day}) % {bench.rows}, {day}, {day} * {DAY}")
+        evict(bench)
+
+    yield compare(bench, "enable_index_worker", "initial", lambda: bench.new_history("history"), load("initial"))
+    yield compare(bench, "enable_index_worker", "incremental", lambda: bench.new_history("history", "initial"),
+                  load("incremental"))
+    bench.new_history("history", "initial")
+    undone = f"BEGIN; {SNAPSHOT}; ROLLBACK"
+    yield compare(bench, "enable_scan_worker", "snapshot", lambda: bench.run(), undone)
+    yield compare(bench, "enable_spill", "snapshot in 64 MB, with no worker",
+                  lambda: bench.run(SMALL_MEMORY, "SET hevo.enable_scan_worker = off"), undone)
+    yield compare(bench, "enable_prefetch", "1,000 changes to versions on disk", stage_few_and_evict, load("few"))
+
+
+def measure_mechanisms(bench: Bench) -> None:
+    print_table(["Setting", "Load", "Off, s", "On, s", "Saved"], comparisons(bench))

@@ -1,0 +1,14 @@
+// What PostgreSQL looks for when it loads the module.
+
+#include "pg/server.h"
+#include "pg/settings.h"
+
+extern "C" {
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-redundant-declaration)
+}
+
+void _PG_init() { // NOLINT(bugprone-reserved-identifier)
+    hevo::settings::define();
+}

@@ -1,0 +1,25 @@
+#include "pg/settings.h"
+
+#include "pg/server.h"
+
+namespace hevo::settings {
+
+bool enable_index_worker = true;
+bool enable_prefetch = true;
+bool enable_scan_worker = true;
+bool enable_spill = true;
+
+void define() {
+    const auto define_switch = [](const char *name, bool &value, const char *description) {
+        DefineCustomBoolVariable(name, description, nullptr, &value, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+    };
+    define_switch("hevo.enable_index_worker", enable_index_worker,
+                  "Lets a parallel worker make the index entries of a large load.");
+    define_switch("hevo.enable_prefetch", enable_prefetch, "Lets a load read versions from disk ahead of their use.");
+    define_switch("hevo.enable_scan_worker", enable_scan_worker,
+                  "Lets a parallel worker read a large history while a snapshot's rows are read.");
+    define_switch("hevo.enable_spill", enable_spill,
+                  "Lets a snapshot be compared through temporary files. Otherwise what does not fit is sorted.");
+}
+
+} // namespace hevo::settings

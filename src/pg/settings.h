@@ -1,0 +1,13 @@
+// The module's own settings. Each turns off one way of going faster, and none changes a result.
+#pragma once
+
+namespace hevo::settings {
+
+extern bool enable_index_worker;
+extern bool enable_prefetch;
+extern bool enable_scan_worker;
+extern bool enable_spill;
+
+void define();
+
+} // namespace hevo::settings
