@@ -17,7 +17,8 @@ SELECT is_empty($$SELECT proname FROM functions WHERE (prosecdef OR lanname = 'p
                   AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE$$,
                   'PL/pgSQL pins its search_path');
 SELECT bag_eq('SELECT proname::text FROM functions WHERE prosecdef',
-              ARRAY['create_memo_table', 'create_memo_index', 'follow_alteration', 'follow_drop'],
+              ARRAY['create_memo_table', 'create_memo_index', 'follow_alteration', 'follow_drop',
+                    'check_renamed_enum'],
               'few functions run with raised rights');
 SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND proparallel <> 'u'$$,
                 'no volatile function runs in parallel');

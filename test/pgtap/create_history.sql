@@ -82,5 +82,11 @@ FROM (VALUES ($$'shape', 'plans'$$, '42P07', 'swapped arguments'),
              ($$'h', 'keyless', id_strategy => 'none', partitions => 2$$, '22023', 'nothing to partition by')
      ) mistakes (arguments, code, mistake);
 
+SET LOCAL quote_all_identifiers = on;
+CREATE TABLE quoting (id integer PRIMARY KEY);
+SELECT is(columns_added, '{more}', 'quote_all_identifiers changes nothing')
+FROM hevo.load(hevo.create_history('quoted', 'quoting'), query => 'SELECT 1 id, 2 more', at => now());
+RESET quote_all_identifiers;
+
 SELECT * FROM finish();
 ROLLBACK;

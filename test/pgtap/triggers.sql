@@ -63,6 +63,25 @@ DROP TABLE audit, plans;
 SELECT is_empty($$SELECT FROM pg_trigger WHERE tgrelid IN ('live'::regclass, 'staged'::regclass)$$,
                 'dropping a history drops the triggers that fed it');
 
+CREATE TABLE inbox (id integer, __hevo__source_modified_at date) PARTITION BY RANGE (id);
+CREATE TABLE inbox_low PARTITION OF inbox FOR VALUES FROM (0) TO (10);
+SELECT hevo.attach(hevo.create_history('received', 'inbox', '{id}'), 'inbox');
+INSERT INTO inbox VALUES (1, '2024-01-01');
+INSERT INTO inbox_low VALUES (2, '2024-01-01');
+SELECT results_eq('SELECT staged, versions_added FROM hevo.loads ORDER BY load_id',
+                  'VALUES (1::bigint, 1::bigint), (1, 1)', 'an INSERT is loaded once, through a parent or a partition');
+
+CREATE TABLE open_to_triggers (LIKE inbox);
+GRANT TRIGGER ON open_to_triggers TO other;
+SELECT format('CREATE TRIGGER sly AFTER INSERT ON open_to_triggers REFERENCING NEW TABLE AS rows
+               EXECUTE FUNCTION hevo_internal.load_inserted(%L, stop, rows, '''')', upper(id::text)) AS sly
+FROM hevo_internal.own_settings \gset
+SET LOCAL ROLE other;
+SELECT throws_ok(:'sly', '42501', NULL, 'the TRIGGER privilege does not let a role feed another''s history');
+RESET ROLE;
+SELECT hevo.detach('received', 'inbox');
+SELECT is_empty($$SELECT FROM pg_trigger WHERE tgrelid = 'inbox_low'::regclass$$, 'detach covers the partitions');
+
 CREATE FUNCTION change_key() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.id := 0; RETURN NEW; END$$;
 SELECT hevo.create_history('hashed', 'live', long_key => true);
 CREATE TRIGGER change_key BEFORE INSERT ON hashed FOR EACH ROW EXECUTE FUNCTION change_key();

@@ -2,6 +2,7 @@
 import os
 import random
 import unittest
+from collections import deque
 
 import psycopg2
 import psycopg2.extras
@@ -52,6 +53,14 @@ class DatabaseTest(unittest.TestCase):
 
     def value(self, statement, *parameters):
         return self.sql(statement, *parameters)[0][0]
+
+    def reports(self, wanted, work):
+        """Runs the work, and returns whether the server sent this text in a message of any level."""
+        self.sql("SET client_min_messages = debug1")
+        messages = self.cursor.connection.notices = deque()  # a list would keep only the last 50
+        work()
+        self.sql("RESET client_min_messages")
+        return any(wanted in message for message in messages)
 
     def for_each_seed(self, count, scenario):
         for seed in seeds(count):

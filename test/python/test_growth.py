@@ -37,6 +37,58 @@ class Growth(DatabaseTest):
         short, long = (self.load(history, 1, "2024-01-02") for history in ("short", "long"))
         self.assertLess(long, 1.4 * short)
 
+    def searches_of(self, table, statement):
+        """How often the statement scanned the table, and searched its indexes."""
+        query = """SELECT pg_stat_get_xact_numscans(indrelid), sum(pg_stat_get_xact_numscans(indexrelid))
+                   FROM pg_index WHERE indrelid = %s::regclass GROUP BY indrelid"""
+        self.sql("BEGIN")
+        before, = self.sql(query, table)
+        self.sql(statement)
+        after, = self.sql(query, table)
+        self.sql("COMMIT")
+        return after[0] - before[0], after[1] - before[1]
+
+    def test_an_erasure_neither_scans_the_memos_nor_costs_each_later_row_a_search(self):
+        self.create("history", records=20000)
+        for day in 1, 2:
+            self.load("history", 20000, f"2024-02-0{day}")
+        memos = self.value("SELECT hevo_internal.memo_table(s) FROM hevo_internal.settings s")
+        self.sql(f"ANALYZE {memos}")
+        erase = "SELECT hevo.erase('history', jsonb_build_object('id', md5(n::text))) FROM generate_series(1, 50) n"
+        self.assertEqual(self.searches_of(memos, erase)[0], 0)
+
+        query = "SELECT md5(n::text) AS id, -1 AS plan FROM generate_series(20000, 1, -1) n"
+        snapshot = f"SELECT hevo.load_snapshot('history', query => '{query}', at => '2024-03-01')"
+        self.assertLess(self.searches_of("hevo_internal.erasures", snapshot)[1], 200)
+        self.assertEqual(self.value("SELECT count(DISTINCT id) FROM history"), 19950)
+
+    def test_many_truncates_in_a_batch_visit_a_version_once(self):
+        def records_sorted_on_disk(history, truncates):
+            self.create(history, records=10000)
+            self.sql("SET maintenance_work_mem = '8MB'; SET log_temp_files = 0")
+            query = f"""SELECT jsonb_build_object('op', 't', 'source', jsonb_build_object(
+                            'connector', 'postgresql', 'table', 't', 'ts_ms', 1735689600000 + n, 'lsn', n))
+                        FROM generate_series(1, {truncates}) n"""
+            return self.reports("temporary file", lambda: self.sql(
+                "SELECT hevo.load(%s, query => %s, format => 'debezium')", history, query))
+
+        self.assertEqual([records_sorted_on_disk("once", 1), records_sorted_on_disk("often", 120)], [False, False])
+        self.assert_same_rows(f"SELECT {VERSIONS} FROM once", f"SELECT {VERSIONS} FROM often")
+
+    def pages_touched(self, statement):
+        plan = self.value(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {statement}")[0]["Plan"]
+        return plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
+
+    def test_ddl_grows_with_the_number_of_columns_and_no_faster(self):
+        self.sql("""CREATE FUNCTION run(statement text) RETURNS void LANGUAGE plpgsql AS
+                    'BEGIN EXECUTE statement; END'""")
+        pages = []
+        for width in 100, 400:
+            self.sql(f"CREATE TABLE wide{width} (id integer, {', '.join(f'c{n} integer' for n in range(width))})")
+            pages.append(self.pages_touched(f"""SELECT hevo.create_history('history{width}', 'wide{width}', '{{id}}'),
+                                                       run('ALTER TABLE history{width} ADD more integer')"""))
+        self.assertLess(pages[1], 6 * pages[0])
+
     def evict(self, history):
         """A table that was moved is not in shared buffers, and the kernel can drop its pages once they are on disk."""
         self.sql("SET allow_in_place_tablespaces = on")
@@ -68,14 +120,14 @@ class Growth(DatabaseTest):
     def test_prefetching_is_only_for_pages_on_disk_and_gives_the_same_rows(self):
         self.create("cached", records=10000, days=2)
         usual = self.searches_to_load("cached")
-        for history, partitions, concurrency in ("plain", None, 1), ("parted", 3, 1), ("unwanted", None, 0):
+        for history, partitions, enabled in ("plain", None, True), ("parted", 3, True), ("unwanted", None, False):
             with self.subTest(history):
                 self.create(history, records=10000, days=2, partitions=partitions)
                 self.evict(history)
-                self.sql("SET effective_io_concurrency = %s", concurrency)
+                self.sql("SET hevo.enable_prefetch = %s", enabled)
                 before = self.bytes_from_disk()
                 searches = self.searches_to_load(history)
                 if self.bytes_from_disk() == before:
                     self.skipTest("this file system reports no reads from a disk")
-                self.assertEqual(searches > usual, concurrency > 0)
+                self.assertEqual(searches > usual, enabled)
                 self.assert_same_rows(f"SELECT {VERSIONS} FROM {history}", f"SELECT {VERSIONS} FROM cached")

@@ -42,13 +42,11 @@ class Paths(DatabaseTest):
         self.assert_sound(left)
 
     def spills(self, work):
-        """Runs the work, and returns whether it wrote a temporary file."""
-        self.sql("SET log_temp_files = 0; SET client_min_messages = log")
-        messages = self.cursor.connection.notices
-        messages.clear()
-        work()
-        self.sql("RESET log_temp_files; RESET client_min_messages")
-        return any("temporary file" in message for message in messages)
+        self.sql("SET log_temp_files = 0")
+        return self.reports("temporary file", work)
+
+    def uses_index_worker(self, work):
+        return self.reports("started hevo_index_worker", work)
 
     def test_a_sort_that_spills(self):
         self.stage_changes(30000, keys=5000)
@@ -101,12 +99,13 @@ class Paths(DatabaseTest):
         self.stage_changes(60000, keys=15000)
         self.create("in_batches")
         self.load_in_batches("in_batches", 101)
-        for workers, layout in (2, {}), (0, {}), (2, {"partitions": 3}), (2, {"long_key": True}):
-            with self.subTest(workers=workers, **layout):
-                self.sql("DROP TABLE IF EXISTS at_once; SET max_parallel_maintenance_workers = %s", workers)
+        for enabled, layout in (True, {}), (False, {}), (True, {"partitions": 3}), (True, {"long_key": True}):
+            with self.subTest(enabled=enabled, **layout):
+                self.sql("DROP TABLE IF EXISTS at_once; SET hevo.enable_index_worker = %s", enabled)
                 self.create("at_once", **layout)
                 self.sql("CREATE INDEX ON at_once (plan, id)")
-                self.load("at_once", LARGE)
+                self.assertEqual(self.uses_index_worker(lambda: self.load("at_once", LARGE)),
+                                 enabled and "partitions" not in layout)
                 self.assert_alike("at_once", "in_batches", at_least=35000)
                 self.check_indexes("at_once")
                 # A second sending finds the versions and the remembered events through their indexes.
@@ -122,7 +121,7 @@ class Paths(DatabaseTest):
                     FROM generate_series(1, 50000) id""")
         for history, workers in ("shared", 2), ("alone", 0):
             self.create(history)
-            self.sql(f"""SET max_parallel_maintenance_workers = {workers};
+            script = f"""SET max_parallel_maintenance_workers = {workers};
                         CREATE INDEX ON {history} (plan);
                         SELECT hevo.load('{history}', query => 'SELECT 25000 id, 0 plan', at => '2024-01-01');
                         SELECT hevo.load('{history}', query => 'SELECT 48000 id, 0 plan', at => '2024-01-03');
@@ -131,7 +130,8 @@ class Paths(DatabaseTest):
                         ROLLBACK TO undone;
                         SELECT hevo.load_snapshot('{history}', at => '2024-01-02', on_error => 'reject',
                                                   query => 'TABLE staged UNION ALL VALUES (23000, 2, 0, NULL)');
-                        COMMIT""")
+                        COMMIT"""
+            self.assertEqual(self.uses_index_worker(lambda: self.sql(script)), workers > 0)
             self.check_indexes(history)
         self.assert_alike("shared", "alone", at_least=50000)
         self.assertEqual(self.value("SELECT count(*) FROM hevo.rejects WHERE history = 'shared'::regclass"), 2)
@@ -160,21 +160,44 @@ class Paths(DatabaseTest):
             self.sql(f"SET max_parallel_maintenance_workers = {workers}; {observer}")
             for half in "seen <= 60000", "seen > 60000":
                 self.load(history, LARGE, half)
+            every_key = f"""SELECT hevo.load('{history}', at => '2025-01-01',
+                                             query => 'SELECT DISTINCT id, 9 AS plan FROM staged')"""
+            self.assertEqual(self.uses_index_worker(lambda: self.sql(every_key)), history == "waiting")
             self.assert_alike(history, "waiting", at_least=70000)
         self.check_indexes("waiting")
 
+    def test_the_index_worker_runs_no_operator_class_of_a_users(self):
+        self.sql("""CREATE TYPE pair AS (n integer);
+                    CREATE TABLE staged AS SELECT id, ROW(id)::pair AS pair, 0 AS seen FROM generate_series(1, 9000) id;
+                    CREATE FUNCTION compare(integer, integer) RETURNS integer IMMUTABLE RETURN btint4cmp($1, $2);
+                    CREATE OPERATOR CLASS own FOR TYPE integer USING btree AS
+                        OPERATOR 1 <, OPERATOR 3 =, OPERATOR 5 >, FUNCTION 1 compare(integer, integer)""")
+        for columns, expected in ("id", True), ("id own", False), ("pair", False):
+            self.sql("DROP TABLE IF EXISTS history")
+            self.create("history")
+            self.sql(f"CREATE INDEX ON history ({columns})")
+            used = self.uses_index_worker(lambda: self.sql("SELECT hevo.load('history', 'staged', '2024-01-01')"))
+            self.assertEqual(used, expected, columns)
+
     def test_a_worker_reads_a_share_of_the_versions_for_a_snapshot(self):
-        self.sql("""SET min_parallel_table_scan_size = 0;
+        self.sql("""SET min_parallel_table_scan_size = 0; SET log_temp_files = 0;
                     CREATE TABLE staged AS
                     SELECT id, 0 AS plan, repeat('n', 100) AS note, 0 AS seen FROM generate_series(1, 100000) id""")
-        for history, workers, memory in ("shared", 2, LARGE), ("spilled", 2, SMALL), ("alone", 0, LARGE):
+        query = """SELECT id, (mod(id, 50) = 1)::integer AS plan, note, seen, NULL::date AS added
+                   FROM staged WHERE mod(id, 10) > 0"""
+        for history, worker, spill, message in [
+                ("shared", True, True, "started hevo_scan_worker"), ("alone", False, True, "spilling"),
+                ("sorted", False, False, "temporary file")]:
             # The worker has to see a history and rows that are not yet committed.
-            self.sql("BEGIN; SET max_parallel_maintenance_workers = %s; SET maintenance_work_mem = %s", workers, memory)
+            self.sql("BEGIN; SET hevo.enable_scan_worker = %s; SET hevo.enable_spill = %s", worker, spill)
             self.create(history)
-            self.sql("SELECT hevo.load(%s, 'staged', '2024-01-01')", history)
-            counts = self.sql("""SELECT versions_added, deleted FROM hevo.load_snapshot(%s, at => '2024-01-02', query =>
-                                     'SELECT id, (mod(id, 50) = 1)::integer AS plan, note, seen, NULL::date AS added
-                                      FROM staged WHERE mod(id, 10) > 0')""", history)
+            self.sql("SELECT hevo.load(%s, 'staged', '2024-01-01'); SET maintenance_work_mem = %s", history, SMALL)
+            counts = []
+            self.assertTrue(self.reports(message, lambda: counts.extend(self.sql(
+                "SELECT versions_added, deleted FROM hevo.load_snapshot(%s, at => '2024-01-02', query => %s)",
+                history, query))))
+            sent = "".join(self.cursor.connection.notices)
+            self.assertEqual(("hevo_scan_worker" in sent, "spilling" in sent), (worker, spill))
             self.sql("COMMIT")
             self.assertEqual(counts, [(2000, 10000)])
             self.assert_alike(history, "shared", at_least=102000)
@@ -214,8 +237,7 @@ class Paths(DatabaseTest):
                 self.assertCountEqual(self.sql("SELECT half, __hevo__is_active, count(*) FROM history GROUP BY 1, 2"),
                                       [(0, False, 300), (1, True, 300)])
 
-    def test_staged_columns_are_matched_anew_when_either_side_changes(self):
-        """A session remembers how the first few lists of staged columns matched."""
+    def test_staged_columns_match_in_the_historys_order_and_in_any_other(self):
         self.sql("CREATE TABLE staged (id integer, plan integer, note integer, seen integer)")
         self.create("history")
         ids = itertools.count()
@@ -227,7 +249,7 @@ class Paths(DatabaseTest):
             self.sql("SELECT hevo.load('history', query => %s, at => '2024-01-01')", f"SELECT {values}")
             return tuple(self.sql("SELECT plan, note FROM history WHERE id = %s", key)[0])
 
-        for columns in 2 * list(itertools.permutations(["id", "plan", "note"])):
+        for columns in itertools.permutations(["id", "plan", "note"]):
             self.assertEqual(load(columns), (columns.index("plan"), columns.index("note")))
         self.assertEqual(load(["id", "plan"]), (1, None))
         self.sql("""ALTER TABLE history RENAME plan TO other; ALTER TABLE history RENAME note TO plan;

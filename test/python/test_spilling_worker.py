@@ -1,6 +1,4 @@
 """A worker spills a large history's versions while a snapshot's rows are read, if parallel mode allows the reading."""
-from collections import deque
-
 from psycopg2 import errors
 
 from harness import DatabaseTest
@@ -11,7 +9,7 @@ VERSIONS = "SELECT id, plan, note, __hevo__valid_from, __hevo__valid_to, __hevo_
 class SpillingWorker(DatabaseTest):
     def setUp(self):
         super().setUp()
-        self.sql("""SET min_parallel_table_scan_size = 0; SET log_temp_files = 0;
+        self.sql("""SET min_parallel_table_scan_size = 0;
                     CREATE TABLE staged AS
                     SELECT id, 0 AS plan, repeat('n', 100) AS note FROM generate_series(1, 20000) id;
                     CREATE TABLE copy AS
@@ -27,13 +25,9 @@ class SpillingWorker(DatabaseTest):
         self.sql("SELECT hevo.load(hevo.create_history(%s, 'staged', '{id}'), 'staged', '2024-01-01')", history)
 
     def snapshot_is_shared(self, history, query, on_error="stop", memory="1MB"):
-        """Loads the snapshot, and returns whether a worker wrote temporary files for it."""
-        self.sql("SET maintenance_work_mem = %s; SET client_min_messages = log", memory)
-        messages = self.cursor.connection.notices = deque()  # a list would keep only the last 50
-        self.sql("SELECT hevo.load_snapshot(%s, at => '2024-01-02', query => %s, on_error => %s)",
-                 history, query, on_error)
-        self.sql("RESET client_min_messages")
-        return any(".fileset" in message for message in messages)
+        self.sql("SET maintenance_work_mem = %s", memory)
+        return self.reports("started hevo_scan_worker", lambda: self.sql(
+            "SELECT hevo.load_snapshot(%s, at => '2024-01-02', query => %s, on_error => %s)", history, query, on_error))
 
     def check(self, is_shared, setup, query="TABLE copy", on_error="stop"):
         with self.subTest(setup=setup, query=query, on_error=on_error):

@@ -62,7 +62,7 @@ check_restored('data only, with --disable-triggers');
 new_database();
 restore('--schema-only', $archive);
 command_fails_like([ 'pg_restore', '--data-only', '--dbname=restored', $archive ],
-	qr/COPY failed for table/, 'data only: without it, the triggers of attach and track load the rows again');
+	qr/--disable-triggers/, 'data only: without it, the triggers of attach and track would load the rows again');
 
 command_fails_like([ 'pg_dump', '--role=keeper', '--file', "$directory/refused.sql", 'postgres' ],
 	qr/permission denied|lack SELECT privilege/, 'the owner of the database cannot read the private tables');
@@ -81,6 +81,38 @@ $node->safe_psql('restored', 'CREATE EXTENSION hevo_history');
 run_script(dump_to('alone.sql', '--table=copies*'));
 like(error_of($load), qr/not a history that this database knows.*hevo.adopt/s, 'so does one that was dumped alone');
 is(error_of(qq{SELECT hevo.adopt('copies', '{id}'); $load}), '', 'which can be adopted');
+
+my $problems = q{SELECT string_agg(DISTINCT regexp_replace(detail, '[0-9].*', ''), '; ') FROM hevo.verify('%s')};
+$node->safe_psql('postgres', q{SELECT hevo.load('accounts', query => $$SELECT 'quiet' id, 'D' __hevo_op_type$$, at => now())});
+new_database();
+run_script(dump_to('no_memos.sql', '--exclude-table-data=hevo_internal.memory_*'));
+is($node->safe_psql('restored', sprintf($problems, 'accounts')), 'Its delete at ', 'verify misses the memo of a delete');
+
+new_database();
+$node->safe_psql('restored', q{CREATE EXTENSION hevo_history; CREATE TABLE stock (id integer PRIMARY KEY, plan text);
+                               SELECT hevo.create_history('tracked', 'stock')});
+run_script(dump_to('rows.sql', '--data-only', '--table=tracked'));
+is($node->safe_psql('restored', sprintf($problems, 'tracked')), 'It comes from load ', 'and the loads of bare rows');
+
+new_database();
+restore('--schema-only', $archive);
+like(error_of("SET client_min_messages = warning; INSERT INTO $_->[0] VALUES ($_->[1])"),
+	qr/^[^\n]*WARNING: +the changes to public.$_->[0] are not recorded/, "schema only: $_->[0] takes writes, and warns")
+  for [ 'stock', 2 ], [ 'webhooks', 'NULL' ];
+
+$node->safe_psql('postgres', 'CREATE DATABASE small');
+$node->safe_psql('small', q{CREATE EXTENSION hevo_history; CREATE TABLE few (id integer PRIMARY KEY);
+                            SELECT hevo.load(hevo.create_history('second', 'few'), 'few')});
+system_or_bail('pg_dump', '--no-sync', '--file', "$directory/small.sql", 'small');
+new_database();
+restore($archive);
+$node->psql('restored', "\\i $directory/small.sql", on_error_stop => 0);
+is( $node->safe_psql(
+		'restored', q{
+		SELECT load_id > (SELECT max(load_id) FROM hevo.loads WHERE history = 'copies'::regclass)
+		FROM hevo.load('copies', 'stock', now())}),
+	't',
+	'a second dump in one database does not rewind the load ids of a history');
 
 new_database();
 run_script(dump_to('most.sql', '--exclude-table=keyless', '--exclude-table=adopted'));

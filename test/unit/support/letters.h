@@ -24,6 +24,7 @@ public:
     LetterSchema();
 
     int compare_values(int column, Value left, Value right) const override;
+    bool same_spelling(const Cell * /*left*/, const Cell * /*right*/) const override { return true; }
     int compare_links(Value left, Value right) const override;
     std::optional<bool> replaced(Value link, int column, const Cell &cell) const override;
 };

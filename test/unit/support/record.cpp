@@ -30,10 +30,6 @@ template <typename T> void sort_by_time(std::vector<T> &items) {
     std::stable_sort(items.begin(), items.end(), [](const T &left, const T &right) { return left.time < right.time; });
 }
 
-Span<const Marker> span_of(const std::vector<Marker> &markers) {
-    return {markers.data(), static_cast<int>(markers.size())};
-}
-
 } // namespace
 
 Tally Record::load(const Batch &batch) {
@@ -42,15 +38,20 @@ Tally Record::load(const Batch &batch) {
     for (const Change &change : batch) {
         if (change.origin != Origin::Change && change.origin != Origin::Backdated)
             mark(change);
-        events.push_back(change.origin == Origin::Truncate ? visit(change.time) : change);
+        if (change.origin != Origin::Truncate)
+            events.push_back(change);
     }
+    for (const auto &[valid_from, row] : tables.versions)
+        if (const Time first = first_marker_after(markers().fresh_truncates, valid_from - ms(1));
+            row.stored.shows_at(first))
+            events.push_back(visit(first));
     return merge(events, kNoLoad);
 }
 
 Tally Record::load_backdated(const Change &snapshot, Time row_time) {
     Tally unused;
     FakeStore store(tables, traffic, false);
-    Timeline timeline(schema_, store, span_of(markers_), kNoLoad, unused);
+    Timeline timeline(schema_, store, markers(), kNoLoad, unused);
     if (!timeline.can_backdate(*event_of(store.arena(), snapshot), row_time))
         return load({snapshot});
     return load({{row_time, snapshot.row, {}, snapshot.time, Origin::Backdated}, snapshot});
@@ -91,7 +92,7 @@ Tally Record::merge(Batch batch, LoadId unloading) {
     traffic = {};
     FakeStore store(tables, traffic, renews_arena);
     BatchArrivals arrivals(batch, last_load_, store);
-    Timeline(schema_, store, span_of(markers_), unloading, tally).merge(arrivals);
+    Timeline(schema_, store, markers(), unloading, tally).merge(arrivals);
 
     const auto is_unloaded = [](const Marker &marker) { return marker.status == Marker::Status::Unloaded; };
     markers_.erase(std::remove_if(markers_.begin(), markers_.end(), is_unloaded), markers_.end());

@@ -21,10 +21,12 @@ public:
     Traffic traffic; // of the last load
 
 private:
+    Markers markers() { return Markers::of({markers_.data(), static_cast<int>(markers_.size())}, arena_); }
     void mark(const Change &change);
     Tally merge(Batch batch, LoadId unloading);
 
     LetterSchema schema_;
+    HeapArena arena_;
     std::vector<Marker> markers_;
     LoadId last_load_ = kNoLoad;
 };
