@@ -48,9 +48,9 @@ $(OBJS): | $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS))))
 $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS)))):
 	mkdir -p $@
 
-# A script is the definitions, between the one-time steps in directory $(1).
-sql_parts = $(root)/sql/include/preamble.sql $(sort $(wildcard $(1)/before*.sql)) \
-	$(sort $(wildcard $(root)/sql/definitions/*.sql)) $(sort $(wildcard $(1)/after*.sql))
+# A script is the definitions, between the one-time steps in directory $(1) and those that all scripts share.
+sql_parts = $(root)/sql/include/preamble.sql $(foreach pattern,$(1)/before* $(root)/sql/unreleased/before* \
+	$(root)/sql/definitions/* $(1)/after* $(root)/sql/unreleased/after*,$(sort $(wildcard $(pattern).sql)))
 
 # The directories are listed so that removing a part rebuilds the scripts too.
 $(DATA_built): $(wildcard $(root)/sql/*/ $(root)/sql/*/*.sql $(root)/sql/updates/*/*.sql)

@@ -31,11 +31,12 @@ file(STRINGS hevo_history.control version REGEX "^default_version")
 string(REGEX REPLACE ".*'(.*)'" "\\1" version "${version}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hevo_history.control)
 
-# A script is the definitions, between the one-time steps in a directory.
+# A script is the definitions, between the one-time steps in a directory and those that all scripts share.
 function(add_sql_script versions directory)
     set(script ${PROJECT_BINARY_DIR}/hevo_history--${versions}.sql)
     set(parts ${PROJECT_SOURCE_DIR}/sql/include/preamble.sql)
-    foreach(pattern ${directory}/before*.sql sql/definitions/*.sql ${directory}/after*.sql)
+    foreach(pattern ${directory}/before*.sql sql/unreleased/before*.sql sql/definitions/*.sql
+                    ${directory}/after*.sql sql/unreleased/after*.sql)
         file(GLOB found CONFIGURE_DEPENDS ${pattern})
         list(APPEND parts ${found})
     endforeach()

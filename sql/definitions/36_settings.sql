@@ -140,6 +140,9 @@ BEGIN
             MESSAGE = format('long_key does not work with id strategy "%s"', settings.id_strategy),
             DETAIL = 'Under long_key, __hevo_id must be the hash of the key.',
             HINT = 'Name a key, and use id_strategy => ''fields''.';
+    ELSIF settings.skew NOT BETWEEN '0' AND '100 years' THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('skew cannot be %s', settings.skew),
+            HINT = 'Give how far the source''s times can lag behind its log, such as ''1 hour'', or ''0''.';
     END IF;
 END $$;
 

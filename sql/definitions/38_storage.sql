@@ -84,6 +84,21 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Gives a memo table the columns that came after 0.1.0, if it has room. See also src/catalog/memo_columns.h.
+CREATE OR REPLACE FUNCTION hevo_internal.add_memo_columns(memos regclass) RETURNS void
+LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    additions text[] := ARRAY(
+        SELECT format('ADD %s %s', name, type)
+        FROM (VALUES ('__hevo_memo_moved_by', 'bigint'), ('__hevo_memo_log', 'bigint'), ('__hevo_memo_skew', 'bigint'),
+                     ('__hevo_memo_subsequence', 'bytea'), ('__hevo_memo_names_row', 'boolean')) later (name, type)
+        WHERE hevo_internal.column_type(memos, name) IS NULL);
+BEGIN
+    IF additions <> '{}' AND cardinality(additions) + (SELECT relnatts FROM pg_class WHERE oid = memos) <= 1600 THEN
+        EXECUTE format('ALTER TABLE %s %s', memos, array_to_string(additions, ', '));
+    END IF;
+END $$;
+
 -- Anyone may call this: it acts once, on a settings row that only the table's owner can have inserted. The columns
 -- have no domains, since a remembered event need not be a valid row.
 CREATE OR REPLACE FUNCTION hevo_internal.create_memo_table(history regclass) RETURNS void
@@ -113,6 +128,7 @@ BEGIN
         (SELECT string_agg(format(', %I %s%s', c.name, c.base_declaration, c.collating), '' ORDER BY c.number)
          FROM hevo_internal.columns_of(history) c WHERE c.name = ANY (settings.column_names)));
 
+    PERFORM hevo_internal.add_memo_columns(memos::regclass);
     PERFORM hevo_internal.revoke_from_others(memos, relowner, relacl) FROM pg_class WHERE oid = memos::regclass;
     EXECUTE format('ALTER TABLE %s OWNER TO %s', memos, (SELECT relowner::regrole FROM pg_class WHERE oid = history));
     UPDATE hevo_internal.settings s SET has_memory = true WHERE s.id = settings.id;
@@ -135,10 +151,10 @@ BEGIN
 
     INSERT INTO hevo_internal.own_settings (
         history, key, untracked, exclude, local_columns, time_column, op_column, sequence_column, partial, evolve,
-        source, id_strategy, long_key, column_names, first_names, declared_columns)
+        source, id_strategy, long_key, column_names, first_names, declared_columns, skew)
     VALUES (wanted.history, wanted.key, wanted.untracked, wanted.exclude, wanted.local_columns, wanted.time_column,
             wanted.op_column, wanted.sequence_column, wanted.partial, wanted.evolve, wanted.source, wanted.id_strategy,
-            wanted.long_key, '{}', '{}', 0);
+            wanted.long_key, '{}', '{}', 0, wanted.skew);
     PERFORM hevo_internal.create_memo_table(wanted.history);
     SELECT * INTO STRICT settings FROM hevo_internal.own_settings WHERE history = wanted.history;
     PERFORM hevo_internal.add_primary_keys(settings);

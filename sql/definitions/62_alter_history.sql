@@ -59,7 +59,7 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo.alter_history(
     history regclass, untracked text[] DEFAULT NULL, exclude text[] DEFAULT NULL, time_column text DEFAULT NULL,
     op_column text DEFAULT NULL, sequence_column text DEFAULT NULL, partial boolean DEFAULT NULL,
-    evolve boolean DEFAULT NULL, long_key boolean DEFAULT NULL)
+    evolve boolean DEFAULT NULL, long_key boolean DEFAULT NULL, skew interval DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -80,11 +80,13 @@ BEGIN
     new.partial := coalesce(partial, old.partial);
     new.evolve := coalesce(evolve, old.evolve);
     new.long_key := coalesce(long_key, old.long_key);
+    new.skew := coalesce(skew, old.skew);
     PERFORM hevo_internal.check_settings(new, history);
 
     UPDATE hevo_internal.own_settings s
     SET untracked = new.untracked, exclude = new.exclude, time_column = new.time_column, op_column = new.op_column,
-        sequence_column = new.sequence_column, partial = new.partial, evolve = new.evolve, long_key = new.long_key
+        sequence_column = new.sequence_column, partial = new.partial, evolve = new.evolve, long_key = new.long_key,
+        skew = new.skew
     WHERE s.id = old.id;
     IF new.long_key <> old.long_key THEN
         PERFORM hevo_internal.rekey(new);

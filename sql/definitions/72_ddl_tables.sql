@@ -70,6 +70,9 @@ DECLARE
     settings hevo_internal.settings;
 BEGIN
     PERFORM hevo_internal.restore_always(objid) FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table';
+    -- A restored dump brings memo tables as its release made them.
+    PERFORM hevo_internal.add_memo_columns(objid) FROM pg_event_trigger_ddl_commands()
+    WHERE command_tag = 'CREATE TABLE' AND schema_name = 'hevo_internal' AND object_identity ~ 'memory_[0-9a-f]{32}';
     FOR altered IN
         SELECT DISTINCT s AS settings, a.attname::text AS renamed_column
         FROM pg_event_trigger_ddl_commands() command

@@ -14,6 +14,8 @@ CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TY
     EXECUTE FUNCTION hevo_internal.check_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.check_new_feeder();
+CREATE EVENT TRIGGER hevo_history_grant ON ddl_command_start WHEN TAG IN ('GRANT', 'REVOKE')
+    EXECUTE FUNCTION hevo_internal.resolve_earlier_signatures();
 CREATE EVENT TRIGGER hevo_history_drop ON sql_drop
     EXECUTE FUNCTION hevo_internal.follow_drop();
 

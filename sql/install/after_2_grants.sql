@@ -18,8 +18,8 @@ GRANT SELECT, INSERT, DELETE ON hevo_internal.own_erasures TO PUBLIC;
 GRANT SELECT, DELETE ON hevo_internal.own_markers TO PUBLIC;
 -- No owner picks an id, which would open another history's rows, or rewrites the list of columns.
 GRANT INSERT (history, key, untracked, exclude, local_columns, time_column, op_column, sequence_column, partial, evolve,
-              source, id_strategy, long_key, column_names, first_names, declared_columns)
+              source, id_strategy, long_key, column_names, first_names, declared_columns, skew)
     ON hevo_internal.own_settings TO PUBLIC;
 GRANT UPDATE (untracked, exclude, time_column, op_column, sequence_column, partial, evolve, long_key, sealed_before,
-              has_erasures)
+              has_erasures, skew)
     ON hevo_internal.own_settings TO PUBLIC;

@@ -23,7 +23,9 @@ CREATE TABLE hevo_internal.settings (
     sealed_before timestamptz,
     salt uuid NOT NULL DEFAULT gen_random_uuid(),
     has_erasures boolean NOT NULL DEFAULT false,
-    has_memory boolean NOT NULL DEFAULT false       -- set once, so no empty memo table replaces a lost one
+    has_memory boolean NOT NULL DEFAULT false,      -- set once, so no empty memo table replaces a lost one
+    skew interval,                                  -- NULL leaves it to each feed
+    widest_skew bigint                              -- of any event so far, in microseconds
 );
 CREATE UNIQUE INDEX settings_history_key ON hevo_internal.settings (history) WHERE history <> 0::oid;
 
@@ -56,6 +58,8 @@ CREATE TABLE hevo_internal.loads (
     partial boolean NOT NULL DEFAULT false,
     gave_ids boolean NOT NULL DEFAULT false,        -- its ids were staged, so they cannot be checked
     omits_unchanged boolean NOT NULL DEFAULT false, -- its feed leaves out of an update what did not change
+    log bigint,                                     -- these two are of its events, unless a memo says otherwise:
+    skew bigint,                                    --   see Log in src/core/event.h. NULL is 0
     PRIMARY KEY (history, load_id)
 );
 
@@ -77,6 +81,9 @@ CREATE TABLE hevo_internal.markers (
     place integer,                                  -- among the markers of its load
     sequence bigint,
     is_snapshot boolean NOT NULL,
+    log bigint,                                     -- the rest of a truncate's position, as in a memo
+    skew bigint,
+    subsequence bytea,
     PRIMARY KEY (history, at, load_id, place)
 );
 
@@ -86,11 +93,6 @@ CREATE TABLE hevo_internal.erasures (
     until timestamptz NOT NULL,                     -- the record's events up to this time are skipped
     PRIMARY KEY (history, digest)
 );
-
--- Locks on keys, always empty to readers: see src/store/claims.h.
--- It is logged, as a prepared transaction must keep its keys through a crash.
-CREATE TABLE hevo_internal.key_claims (
-    hash bigint, turn bigint, claimant xid, PRIMARY KEY (hash, turn) INCLUDE (claimant));
 
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.settings',
     'WHERE history::pg_catalog.oid IN (SELECT oid FROM pg_catalog.pg_class)');

@@ -13,7 +13,9 @@ SELECT regexp_replace(line, '[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}', 'UUID
     UNION ALL
     SELECT concat_ws(' ', nspname, nspacl) FROM pg_namespace WHERE nspname IN ('hevo', 'hevo_internal')
     UNION ALL
-    SELECT concat_ws(' ', pg_get_functiondef(oid), proacl) FROM pg_proc
+    SELECT concat_ws(' ', pg_get_functiondef(oid),
+                     ARRAY(SELECT unnest(coalesce(proacl, acldefault('f', proowner)))::text ORDER BY 1))
+    FROM pg_proc
     WHERE pronamespace IN ('hevo'::regnamespace, 'hevo_internal'::regnamespace)
     UNION ALL
     SELECT concat_ws(' ', name, relkind, relpersistence, relowner, reloptions, acl, pg_get_viewdef(oid),

@@ -17,5 +17,19 @@ ALTER FUNCTION hevo_internal.clear_memory RENAME TO clear_memos;
 DROP FUNCTION hevo_internal.changed_columns;
 
 DROP TABLE hevo_internal.claims;
-CREATE TABLE hevo_internal.key_claims (
-    hash bigint, turn bigint, claimant xid, PRIMARY KEY (hash, turn) INCLUDE (claimant));
+
+-- A function cannot gain an argument in place, and users' objects may depend on it. See 85_earlier_signatures.sql.
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{create_history, alter_history}'::text[] LOOP
+        EXECUTE format('ALTER FUNCTION hevo.%I RENAME TO %I', name, name || '_0_1');
+        EXECUTE format('ALTER FUNCTION hevo.%I SET SCHEMA hevo_internal', name || '_0_1');
+    END LOOP;
+END $$;
+ALTER FUNCTION hevo_internal.create_history RENAME TO obsolete_create_history;
+
+ALTER TABLE hevo_internal.settings ADD skew interval, ADD widest_skew bigint;
+ALTER TABLE hevo_internal.loads ADD log bigint, ADD skew bigint;
+ALTER TABLE hevo_internal.markers ADD log bigint, ADD skew bigint, ADD subsequence bytea;
