@@ -24,8 +24,7 @@ CREATE TABLE hevo_internal.settings (
     salt uuid NOT NULL DEFAULT gen_random_uuid(),
     has_erasures boolean NOT NULL DEFAULT false,
     has_memory boolean NOT NULL DEFAULT false,      -- set once, so no empty memo table replaces a lost one
-    skew interval,                                  -- NULL leaves it to each feed
-    widest_skew bigint                              -- of any event so far, in microseconds
+    skew interval                                   -- NULL leaves it to each feed
 );
 CREATE UNIQUE INDEX settings_history_key ON hevo_internal.settings (history) WHERE history <> 0::oid;
 

@@ -4,4 +4,4 @@ CREATE TRIGGER settings_restored AFTER INSERT ON hevo_internal.settings
 
 -- Only new objects get their grants here. An update leaves what users have granted or revoked on the others.
 SELECT hevo_internal.revoke_from_others(oid::regclass::text, relowner, relacl)
-FROM pg_class WHERE oid = 'hevo_internal.key_claims'::regclass;
+FROM pg_class WHERE oid IN ('hevo_internal.key_claims'::regclass, 'hevo_internal.skews'::regclass);

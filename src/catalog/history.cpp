@@ -57,6 +57,11 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     history.declared_columns = DatumGetInt32(row.get("declared_columns"));
     history.sealed_before = row.int64_or_none("sealed_before").value_or(kDawn);
 
+    if (const std::optional<Datum> skew = row.find("skew")) {
+        const Interval &span = *DatumGetIntervalP(*skew);
+        history.skew = (static_cast<int64>(span.month) * DAYS_PER_MONTH + span.day) * USECS_PER_DAY + span.time;
+    }
+
     Vector<const char *> ignored = make_vector<const char *>();
     for (const char *list : {"exclude", "local_columns"})
         for (const char *name : names_in(row.get(list)))

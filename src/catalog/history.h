@@ -72,6 +72,7 @@ struct History {
     bool evolve = true;
     bool has_erasures = false;
     Time sealed_before = kDawn;
+    std::optional<Time> skew; // else each feed has its own
 
     // A cache for read_markers(): no marker is at or after this time, while catalog_changes() stays at that count.
     mutable Time markers_end = kNever;

@@ -40,6 +40,8 @@ Event transfer_event(const History &history, const Event &deletion, const Cell *
     Event event = deletion;
     event.cells = cells.begin();
     event.link = 0;
+    event.names_row = false;
+    event.time -= std::exchange(event.moved_by, 0); // it moves with the new key's events
     event.op = Op::Insert;
     event.origin = Origin::Transfer;
     event.fresh = true;

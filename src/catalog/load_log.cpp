@@ -86,14 +86,15 @@ void log_load(const History &history, const LoadEntry &entry) {
                                         {"versions_changed", entry.versions_changed},
                                         {"versions_removed", entry.versions_removed},
                                         {"deleted", entry.deleted}})
-        if (count != 0)
-            row.set_int64(column, count);
+        row.set_unless_zero(column, count);
     if (!entry.columns_added.empty())
         row.set("columns_added", text_array(entry.columns_added));
     if (!entry.columns_missing.empty())
         row.set("columns_missing", text_array(entry.columns_missing));
     row.set("elapsed", IntervalPGetDatum(&entry.elapsed));
     row.set_int64("oldest", entry.oldest);
+    row.set_unless_zero("log", entry.log.id);
+    row.set_unless_zero("skew", entry.log.skew);
     row.set("columns_known", Int32GetDatum(history.columns_known));
     row.set("partial", BoolGetDatum(history.partial && entry.kind == LoadKind::Changes));
     row.set("gave_ids", BoolGetDatum(entry.gave_ids));
@@ -111,6 +112,7 @@ std::optional<PastLoad> find_load(const History &history, LoadId id) {
             if (view_of(row->get("kind")) == kKindNames[kind])
                 load->kind = static_cast<LoadKind>(kind);
         load->oldest = row->int64_or_none("oldest");
+        load->log = {row->int64_or_none("log").value_or(0), row->int64_or_none("skew").value_or(0)};
         load->columns_known = DatumGetInt32(row->get("columns_known"));
         load->partial = row->flag("partial");
         load->omits_unchanged = row->flag("omits_unchanged");
@@ -119,8 +121,24 @@ std::optional<PastLoad> find_load(const History &history, LoadId id) {
     return load;
 }
 
+Time widest_skew(const History &history) {
+    PrivateScan scan("skews", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, SnapshotSelf);
+    const PrivateRow *widest = scan.next(BackwardScanDirection);
+    const Time skew = widest != nullptr ? DatumGetInt64(widest->get("skew")) : 0;
+    scan.close();
+    return skew;
+}
+
+void log_wider_skew(const History &history, LoadId load, Time skew) {
+    PrivateRow row("skews");
+    row.set("history", history.id_datum());
+    row.set_int64("skew", skew);
+    row.set_int64("load_id", load);
+    row.insert();
+}
+
 void forget_log(const pg_uuid_t &history) {
-    for (const char *table : {"loads", "rejects", "markers", "erasures"}) {
+    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews"}) {
         PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});
         while (scan.next() != nullptr)
             scan.remove_current();

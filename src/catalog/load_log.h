@@ -31,6 +31,7 @@ struct LoadEntry {
     Interval elapsed{};
 
     std::optional<Time> oldest;
+    Log log; // that of most of its events
     bool gave_ids = false;
     bool omits_unchanged = false;
 
@@ -46,6 +47,7 @@ struct LoadEntry {
 struct PastLoad {
     LoadKind kind = LoadKind::Changes;
     std::optional<Time> oldest;
+    Log log;
     int columns_known = 0;
     bool partial = false;
     bool omits_unchanged = false; // its feed leaves out of an update the values that did not change
@@ -54,6 +56,10 @@ struct PastLoad {
 LoadId next_load_id(const History &history);
 void log_load(const History &history, const LoadEntry &entry);
 std::optional<PastLoad> find_load(const History &history, LoadId id);
+
+// No event of the history has a wider skew. The caller has the locks on its keys.
+Time widest_skew(const History &history);
+void log_wider_skew(const History &history, LoadId load, Time skew);
 
 // Removes all that the private tables hold about a history, but for its settings.
 void forget_log(const pg_uuid_t &history);

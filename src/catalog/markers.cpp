@@ -24,7 +24,20 @@ void insert(const History &history, const Marker &marker, int place) {
     row.set("place", Int32GetDatum(place));
     row.set_int64("sequence", marker.sequence);
     row.set("is_snapshot", BoolGetDatum(marker.is_snapshot));
+    row.set_unless_zero("log", marker.log.id);
+    row.set_unless_zero("skew", marker.log.skew);
+    if (!marker.subsequence.empty())
+        row.set("subsequence", text_datum(marker.subsequence));
     row.insert();
+}
+
+Marker marker_in(const PrivateRow &row) {
+    Marker marker{DatumGetTimestampTz(row.get("at")), row.int64_or_none("sequence"), DatumGetInt64(row.get("load_id")),
+                  row.flag("is_snapshot")};
+    marker.log = {row.int64_or_none("log").value_or(0), row.int64_or_none("skew").value_or(0)};
+    if (const std::optional<Datum> subsequence = row.find("subsequence"))
+        marker.subsequence = copy_of_bytes(view_of(*subsequence));
+    return marker;
 }
 
 void remove_load(const History &history, const Marker &first) {
@@ -50,8 +63,7 @@ Vector<Marker> read_markers(const History &history, Time first, Time last) {
         const Time time = DatumGetTimestampTz(row->get("at"));
         if (millisecond_of(time) > last)
             break;
-        markers.push(
-            {time, row->int64_or_none("sequence"), DatumGetInt64(row->get("load_id")), row->flag("is_snapshot")});
+        markers.push(marker_in(*row));
     }
     scan.close();
     if (last == kNever) {

@@ -1,4 +1,4 @@
-// The columns that a memo table has besides the history's data columns. See also memo_columns() in SQL.
+// The columns that a memo table has besides the history's data columns. 38_storage.sql creates them.
 #pragma once
 
 #include "pg/server.h"
@@ -18,6 +18,12 @@ enum Name {
     kBegan,
     kUnchanged,
     kLink,
+    // A table from 0.1.0 that is as wide as PostgreSQL allows has no room for these.
+    kMovedBy,
+    kLog,
+    kSkew,
+    kSubsequence,
+    kNamesRow,
     kCount
 };
 
@@ -39,6 +45,11 @@ constexpr std::array<Definition, kCount> kDefinitions{{
     {"__hevo_memo_began", BOOLOID},
     {"__hevo__unchanged", BYTEAOID},
     {"__hevo_memo_link", JSONBOID},
+    {"__hevo_memo_moved_by", INT8OID},
+    {"__hevo_memo_log", INT8OID},
+    {"__hevo_memo_skew", INT8OID},
+    {"__hevo_memo_subsequence", BYTEAOID},
+    {"__hevo_memo_names_row", BOOLOID},
 }};
 
 } // namespace hevo::memo_column

@@ -52,10 +52,13 @@ void check_every_column_is_known(const History &history, Relation table) {
 }
 
 void check_memo_columns(const History &history, Relation memos) {
-    for (int meta = 0; meta < memo_column::kCount; meta++)
-        if (const auto &[name, type] = memo_column::kDefinitions[meta]; type_at(memos, history.memo_meta[meta]) != type)
+    for (int meta = 0; meta < memo_column::kCount; meta++) {
+        const auto &[name, type] = memo_column::kDefinitions[meta];
+        const AttrNumber attribute = history.memo_meta[meta];
+        if (type_at(memos, attribute) != type && (meta <= memo_column::kLink || attribute != InvalidAttrNumber))
             refuse_damaged(history,
                            psprintf("Column \"%s\" of its memo table is missing or has the wrong type.", name));
+    }
     for (const Column &column : history.columns) {
         const Oid type = type_at(memos, column.memo_attribute);
         if (column.history_attribute != InvalidAttrNumber && type != column.base_type &&

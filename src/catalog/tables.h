@@ -27,6 +27,11 @@ public:
             set(column, Int64GetDatum(*value));
     }
 
+    void set_unless_zero(const char *column, int64 value) {
+        if (value != 0)
+            set(column, Int64GetDatum(value));
+    }
+
     std::optional<Datum> find(const char *column) const; // empty for NULL
     Datum get(const char *column) const;                 // raises an error for NULL
     bool flag(const char *column) const { return DatumGetBool(get(column)); }
@@ -64,7 +69,6 @@ public:
 
     const PrivateRow *next(ScanDirection direction = ForwardScanDirection); // valid until the next call
     HeapTuple current() const { return current_; }
-    void update_current(const char *column, Datum value);
     void remove_current();
     void close();
 

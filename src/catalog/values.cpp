@@ -140,6 +140,9 @@ bool has_hashable_identity(const History &history) {
 }
 
 void copy_contents(const History &history, Event &event) {
+    event.subsequence = copy_of_bytes(event.subsequence);
+    if (event.cells == nullptr)
+        return;
     const Span<Cell> cells = make_array<Cell>(history.columns.size());
     for (int i = 0; i < cells.size(); i++) {
         cells[i] = event.cells[i];

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string_view>
+#include <utility>
 
 namespace hevo {
 
@@ -45,8 +47,9 @@ enum class Origin : char {
     Backdated = 'b', // a snapshot's row again, at the time that the row itself carries
     Rejected = 'a',  // the key's row was rejected, so the snapshot says nothing about it
     Truncate = 't',
-    Transfer = 'i', // values that a record brings along from its former key
-    Visit = 'v',    // no event, but a millisecond that must be folded again
+    Transfer = 'i',  // values that a record brings along from its former key
+    Departure = 'd', // no event, but says that this stored one has moved to another time
+    Visit = 'v',     // no event, but a millisecond that must be folded again
 };
 
 // The source's log, in which an event's sequence is a position.
@@ -61,7 +64,7 @@ struct Log {
 };
 
 struct Event {
-    Time time = 0;
+    Time time = 0; // its own, unless the log has moved it
     Sequence sequence;
     Time ingested_at = 0;
     LoadId load = kNoLoad;
@@ -72,12 +75,20 @@ struct Event {
     Value link = 0;
     Op op = Op::Update;
     Origin origin = Origin::Change;
-    bool fresh = false; // brought by the load that is running
+    bool fresh = false;     // brought by the load that is running
+    bool names_row = false; // a delete whose cells are the row that it removes
+    Time moved_by = 0;
+    Log log{};
+    std::string_view subsequence{}; // the rest of a position that does not fit a sequence
 
     bool is_delete() const { return op == Op::Delete; }
+    Time own_time() const { return time - moved_by; }
+    std::pair<Sequence, std::string_view> position() const { return {sequence, subsequence}; }
+    bool is_in_a_log() const { return sequence && log.id != Log::kNone; }
+    bool can_move() const { return is_in_a_log() && (origin == Origin::Change || origin == Origin::Transfer); }
     // Whether the two agree in all that a version records of its event, but for the values.
     bool has_stamp_of(const Event &other) const {
-        return time == other.time && sequence == other.sequence && load == other.load && op == other.op &&
+        return own_time() == other.own_time() && sequence == other.sequence && load == other.load && op == other.op &&
                ingested_at == other.ingested_at;
     }
 };

@@ -1,5 +1,7 @@
 #include "core/fold.h"
 
+#include <algorithm>
+
 #include "core/chain.h"
 #include "core/order.h"
 
@@ -26,11 +28,54 @@ int end_of_chain(Span<Event *> events, int from) {
     return to;
 }
 
+// Under a deferrable constraint, rows can share a key until their transaction ends. The record shows the one that was
+// written last, and these are the others.
+class DisplacedRows {
+public:
+    DisplacedRows(const Schema &schema, Arena &arena) : schema_(schema), rows_(arena) {}
+
+    void begin_event(const Event &event) {
+        if (std::exchange(transaction_time_, event.own_time()) != event.own_time())
+            rows_.shrink(0);
+    }
+    void add(const Shown &row) { rows_.push(row); }
+
+    // Takes out the row that a delete names, if that leaves another in `present`. Else returns nullptr.
+    const Cell *remove(const Event &deletion, Shown &present) {
+        const auto is_named = [&](const Shown &row) { return deletion.names_row && names(deletion, row.cells); };
+        Shown *named = std::find_if(rows_.begin(), rows_.end(), is_named);
+        if (named == rows_.end() && !rows_.empty() && is_named(present))
+            std::swap(present, *--named);
+        if (named == rows_.end()) {
+            rows_.shrink(0);
+            return nullptr;
+        }
+        std::rotate(named, named + 1, rows_.end());
+        const Cell *removed = rows_.back().cells;
+        rows_.shrink(rows_.size() - 1);
+        return removed;
+    }
+
+private:
+    bool names(const Event &deletion, const Cell *row) const {
+        for (int column = 0; column < schema_.width(); column++)
+            if (schema_.role(column) == Role::Tracked && !deletion.cells[column].is_unchanged() &&
+                schema_.compare(column, deletion.cells[column], row[column]) != 0)
+                return false;
+        return true;
+    }
+
+    const Schema &schema_;
+    Vector<Shown> rows_;
+    Time transaction_time_ = kDawn;
+};
+
 } // namespace
 
 Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, KeyChanges &key_changes) {
     Shown shown;
     const Cell *state = before;
+    DisplacedRows displaced(schema, arena);
     for (int i = 0, chained = 0; i < events.size(); i++) {
         if (i >= chained) {
             chained = end_of_chain(events, i);
@@ -41,17 +86,25 @@ Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *>
         if (event.origin == Origin::Rejected)
             continue;
 
-        shown.deleted = event.is_delete();
+        displaced.begin_event(event);
         if (event.is_delete()) {
+            const Cell *removed = displaced.remove(event, shown);
             if (event.link != 0)
-                key_changes.transfer(event, shown.cells != nullptr ? shown.cells : before);
-            state = nullptr;
+                key_changes.transfer(event, removed != nullptr       ? removed
+                                            : shown.cells != nullptr ? shown.cells
+                                                                     : before);
+            shown.deleted = removed == nullptr;
+            state = shown.deleted ? nullptr : shown.cells;
             continue;
         }
+        // A transfer and the insert after it are one row.
+        if (event.op == Op::Insert && state != nullptr && !(i > 0 && events[i - 1]->origin == Origin::Transfer))
+            displaced.add({state, shown.since});
         const Cell *next = state_after(schema, arena, state, event);
         if (shown.since == nullptr || state == nullptr || !schema.same_tracked(state, next))
             shown.since = &event;
         shown.cells = state = next;
+        shown.deleted = false;
     }
     return shown;
 }

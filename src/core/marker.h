@@ -16,6 +16,22 @@ struct Marker {
     LoadId load = kNoLoad;
     bool is_snapshot = false; // else a truncate
     Status status = Status::Stored;
+    Log log{};
+    std::string_view subsequence{};
+
+    // As a delete.
+    Event event() const {
+        Event event;
+        event.time = event.ingested_at = time;
+        event.sequence = sequence;
+        event.subsequence = subsequence;
+        event.log = log;
+        event.load = load;
+        event.fresh = status == Status::Fresh;
+        event.origin = is_snapshot ? Origin::Snapshot : Origin::Truncate;
+        event.op = Op::Delete;
+        return event;
+    }
 };
 
 // Of markers in order of time, those in the milliseconds from `first` to `last`, both included.
@@ -37,17 +53,19 @@ inline Time first_marker_after(Span<const Marker> markers, Time millisecond) {
 struct Markers {
     Span<const Marker> all;
     Span<const Marker> snapshots;
+    Span<const Marker> truncates;
     Span<const Marker> fresh_truncates;
 
     static Markers of(Span<const Marker> all, Arena &arena) {
         Vector<Marker> snapshots(arena);
+        Vector<Marker> truncates(arena);
         Vector<Marker> fresh_truncates(arena);
-        for (const Marker &marker : all)
-            if (marker.is_snapshot)
-                snapshots.push(marker);
-            else if (marker.status == Marker::Status::Fresh)
+        for (const Marker &marker : all) {
+            (marker.is_snapshot ? snapshots : truncates).push(marker);
+            if (!marker.is_snapshot && marker.status == Marker::Status::Fresh)
                 fresh_truncates.push(marker);
-        return {all, snapshots, fresh_truncates};
+        }
+        return {all, snapshots, truncates, fresh_truncates};
     }
 };
 

@@ -31,6 +31,7 @@ void recall_version(Store &store, const StoredMillisecond &stored, Events &event
     }
     Event &event = *events.push(store.arena().copy(stored.shown->began));
     event.arrival = gap;
+    event.log = store.log_of_version(event);
     store.complete_from_load(event);
     for (const Marker &marker : stored.markers)
         if (marker.is_snapshot && marker.load == event.load)
@@ -41,15 +42,8 @@ void recall_marker(Arena &arena, const StoredMillisecond &stored, const Marker &
     if (marker.is_snapshot && (marker.status == Marker::Status::Fresh || has_origin(events, Origin::Snapshot) ||
                                has_origin(events, Origin::Rejected)))
         return;
-    Event &event = *events.push(arena.copy(Event{}));
-    event.time = marker.time;
-    event.ingested_at = marker.time;
-    event.sequence = marker.sequence;
-    event.load = marker.load;
-    event.fresh = marker.status == Marker::Status::Fresh;
-    event.origin = marker.is_snapshot ? Origin::Snapshot : Origin::Truncate;
-    event.op = Op::Delete;
-    if (marker.is_snapshot && stored.shown != nullptr && stored.shown->outlasts(stored.at)) {
+    Event &event = *events.push(arena.copy(marker.event()));
+    if (marker.is_snapshot && stored.outlasting() != nullptr) {
         event.op = Op::Read;
         event.cells = stored.shown->cells();
     }
@@ -72,8 +66,9 @@ bool follows_from_marker(const Schema &schema, const Event &event, const Cell *v
            (event.origin == Origin::Snapshot && (event.is_delete() || schema.same_spelling(event.cells, version)));
 }
 
-bool can_be_version_alone(const Schema &schema, const Event &event) {
-    return event.link == 0 && event.origin != Origin::Transfer && schema.is_complete(event.cells);
+bool can_be_version_alone(const Schema &schema, Store &store, const Event &event) {
+    return event.link == 0 && event.origin != Origin::Transfer && schema.is_complete(event.cells) &&
+           event.moved_by == 0 && event.subsequence.empty() && event.log == store.log_of_version(event);
 }
 
 } // namespace
@@ -97,7 +92,7 @@ void remember(const Schema &schema, Store &store, const StoredMillisecond &store
         if (follows_from_marker(schema, *event, version))
             continue;
         const bool began = began_version && event == shown.since;
-        if (!began || !can_be_version_alone(schema, *event)) {
+        if (!began || !can_be_version_alone(schema, store, *event)) {
             const bool omits_values = !event->is_delete() && schema.is_complete(event->cells) &&
                                       schema.same_tracked(event->cells, shown.cells);
             wanted.push({*event, stored.at, place, omits_values, began});

@@ -11,6 +11,9 @@ struct StoredMillisecond {
     const StoredVersion *shown; // the version that it shows, or nullptr
     Span<Memo *> memos;
     Span<const Marker> markers;
+
+    // The version that is in force once the millisecond is over, or nullptr.
+    const StoredVersion *outlasting() const { return shown != nullptr && shown->outlasts(at) ? shown : nullptr; }
 };
 
 // The events of earlier loads, and those of fresh truncates. A fresh snapshot's event comes with its batch.

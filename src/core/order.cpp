@@ -25,8 +25,8 @@ int rank_in_instant(const Event &event) {
 
 bool happens_before(const Event *left, const Event *right) {
     const auto position = [](const Event &event) {
-        return std::tuple(ends_millisecond(event), event.time, event.sequence, rank_in_instant(event),
-                          event.ingested_at, event.fresh, event.arrival);
+        return std::tuple(ends_millisecond(event), event.time, event.sequence, event.subsequence, event.own_time(),
+                          rank_in_instant(event), event.ingested_at, event.fresh, event.arrival);
     };
     return position(*left) < position(*right);
 }

@@ -12,7 +12,8 @@ int order_events(const Schema &schema, Events &events);
 
 // Events of one time and sequence, which only ingestion and arrival, or their links, can put in order.
 inline bool are_tied(const Event &left, const Event &right) {
-    return left.time == right.time && left.sequence == right.sequence && left.origin == right.origin;
+    return left.time == right.time && left.moved_by == right.moved_by && left.position() == right.position() &&
+           left.origin == right.origin;
 }
 
 // A total order by values and link, in which tied events are repeats if they compare as 0.

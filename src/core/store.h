@@ -35,15 +35,21 @@ public:
     // copy, with the help of preserve(), before it calls this again.
     virtual bool renew_arena() = 0;
     virtual void preserve(Event &event) = 0;
+    // This one is never renewed, and keep() copies an event into it.
+    virtual Arena &lasting_arena() = 0;
+    virtual Event *keep(const Event &event) = 0;
 
     virtual StoredVersion *last_version_before(Time millisecond) = 0;
     virtual void seek_versions(Time millisecond) = 0;
     virtual StoredVersion *next_version() = 0;
+    virtual Memo *last_memo() = 0;
     virtual void seek_memos(Time millisecond) = 0;
     virtual Memo *next_memo() = 0;
     // Adds what only the load that brought a stored event knows: that it was a snapshot, or that the event leaves
     // unchanged the columns that were added after it.
     virtual void complete_from_load(Event &event) = 0;
+    // A version has no column for its event's log. It is taken to have that of most events of its load.
+    virtual Log log_of_version(const Event &began) = 0;
 
     virtual void add_version(const Version &version) = 0;
     virtual void change_version(const StoredVersion &stored, const Version &version) = 0;

@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace hevo {
+namespace {
+
+// Leaves nullptr in their places. A departure has its event's time and place in the millisecond.
+void drop_departed(Span<Event *> recalled, Span<const Event *> departures) {
+    const auto by_place = [](const Event *left, const Event *right) {
+        return std::pair(left->time, left->arrival) < std::pair(right->time, right->arrival);
+    };
+    std::sort(departures.begin(), departures.end(), by_place);
+    for (Event *&event : recalled)
+        if (event->can_move() && std::binary_search(departures.begin(), departures.end(), event, by_place))
+            event = nullptr;
+}
+
+} // namespace
 
 void Timeline::merge(Arrivals &arrivals) {
     for (Time stored_next = kNever;;) {
@@ -28,9 +42,23 @@ bool Timeline::can_backdate(const Event &row, Time row_time) {
 
     Timeline probe = *this;
     probe.markers_ = {};
-    probe.skip_to(millisecond);
-    return probe.next_stored_after(millisecond - kMillisecond) > row.time &&
+    return probe.first_stored_from(millisecond) > row.time &&
            (probe.stored_ == nullptr || !schema_.same_tracked(probe.stored_->cells(), row.cells));
+}
+
+Time Timeline::first_stored_from(Time millisecond) {
+    skip_to(millisecond);
+    return next_stored_after(millisecond - kMillisecond);
+}
+
+Span<Event *> Timeline::recall_at(Time millisecond) {
+    renew_arena();
+    skip_to(millisecond);
+    const StoredMillisecond stored = take_stored(millisecond);
+    Events events(store_.arena());
+    recall(schema_, store_, stored, events);
+    follow(stored.outlasting());
+    return events;
 }
 
 void Timeline::skip_to(Time millisecond) {
@@ -76,8 +104,7 @@ void Timeline::step(Time millisecond, Arrivals &arrivals) {
     Events events(store_.arena());
     recall(schema_, store_, stored, events);
     const bool revised = revise(stored, arrivals, events);
-    const StoredVersion *outlasting =
-        stored.shown != nullptr && stored.shown->outlasts(millisecond) ? stored.shown : nullptr;
+    const StoredVersion *outlasting = stored.outlasting();
 
     if (revised)
         tally_.oldest = std::min(tally_.oldest, millisecond);
@@ -107,18 +134,32 @@ bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Event
     const bool has_older_snapshot = std::any_of(stored.markers.begin(), stored.markers.end(), [](const Marker &marker) {
         return marker.is_snapshot && marker.status == Marker::Status::Stored;
     });
-    const int unloaded =
-        unloading_ == kNoLoad ? 0 : events.remove_if([&](const Event *event) { return event->load == unloading_; });
+    bool is_revised =
+        unloading_ != kNoLoad && events.remove_if([&](const Event *event) { return event->load == unloading_; }) > 0;
 
+    const int recalled = events.size();
+    Vector<const Event *> departures(store_.arena());
     while (arrivals.next_millisecond() == stored.at) {
         Event *event = arrivals.take();
-        if (has_older_snapshot && event->origin == Origin::Snapshot)
+        if (event->origin == Origin::Departure)
+            departures.push(event);
+        else if (has_older_snapshot && event->origin == Origin::Snapshot)
             compare_with_first_sending(*event, events);
         else if (event->origin != Origin::Visit && !(has_older_snapshot && event->origin == Origin::Rejected))
-            events.push(event);
+            is_revised |= !events.push(event)->fresh;
+    }
+    if (!departures.empty()) {
+        drop_departed(events.part(0, recalled), departures);
+        events.remove_if([](const Event *event) { return event == nullptr; });
+        is_revised = true;
     }
     tally_.duplicates += order_events(schema_, events);
-    return unloaded > 0 || std::any_of(events.begin(), events.end(), [](const Event *event) { return event->fresh; });
+    for (const Event *event : events)
+        if (event->fresh) {
+            tally_.oldest = std::min(tally_.oldest, millisecond_of(event->own_time()));
+            is_revised = true;
+        }
+    return is_revised;
 }
 
 void Timeline::compare_with_first_sending(const Event &resent, Span<Event *> events) {

@@ -13,7 +13,7 @@
 
 namespace hevo {
 
-// One key's fresh events, by time.
+// One key's fresh events by time, and any stored ones that move.
 class Arrivals {
 public:
     virtual Time next_millisecond() = 0; // kNever after the last
@@ -42,6 +42,14 @@ public:
     bool can_backdate(const Event &row, Time row_time);
 
     void merge(Arrivals &arrivals);
+
+    // For a copy that only reads, oldest first. What recall_at() returns lasts until its next call.
+    Time first_stored_from(Time millisecond);
+    Span<Event *> recall_at(Time millisecond);
+
+    Store &store() const { return store_; }
+    const Markers &markers() const { return markers_; }
+    LoadId unloading() const { return unloading_; }
 
 private:
     void skip_to(Time millisecond);

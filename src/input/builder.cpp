@@ -57,7 +57,7 @@ Event EventBuilder::truncate(const Draft &draft) {
     Event event = blank_event();
     event.origin = Origin::Truncate;
     event.time = time_of(draft);
-    event.sequence = draft.sequence;
+    add_position(draft, event);
     check_seal(event.time);
     return event;
 }
@@ -84,10 +84,11 @@ std::optional<Event> EventBuilder::build(const Draft &draft) {
 
     if (event.is_delete() && history_.identity.empty())
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("a delete needs a history with a key or an id"));
+    event.names_row = event.is_delete() && draft.names_row && !id_needs_values_;
+    if (!id_needs_values_ && (!event.is_delete() || event.names_row))
+        add_values(draft, cells);
     if (event.is_delete())
         return event;
-    if (!id_needs_values_)
-        add_values(draft, cells);
     if (history_.id_column >= 0 && !history_.is_identified_by_id())
         cells[history_.id_column] = id_of(draft, cells, history_.id_strategy == IdStrategy::MongoDb);
     mark_unchanged(draft, cells);
@@ -144,13 +145,23 @@ void EventBuilder::check_seal(Time time) {
                 errhint("Leave out the events from before the seal."));
 }
 
-void EventBuilder::add_stamp(const Draft &draft, Event &event) {
-    if (batch_.purpose == Purpose::Changes) {
-        const Given *given = control(draft, Control::OwnSequence);
-        if (given == nullptr)
-            given = control(draft, Control::Sequence);
-        event.sequence = given != nullptr ? read_sequence(*given) : draft.sequence;
+void EventBuilder::add_position(const Draft &draft, Event &event) {
+    const Given *given = control(draft, Control::OwnSequence);
+    if (given == nullptr)
+        given = control(draft, Control::Sequence);
+    if (given != nullptr) {
+        event.sequence = read_sequence(*given);
+    } else if (draft.sequence) {
+        event.sequence = draft.sequence;
+        event.subsequence = draft.subsequence;
+        event.log = draft.log;
     }
+    event.log.skew = event.is_in_a_log() ? history_.skew.value_or(event.log.skew) : 0;
+}
+
+void EventBuilder::add_stamp(const Draft &draft, Event &event) {
+    if (batch_.purpose == Purpose::Changes)
+        add_position(draft, event);
     if (const Given *given = control(draft, Control::IngestedAt)) {
         event.ingested_at = read_time(given->value, given->type);
         check_event_time(event.ingested_at);

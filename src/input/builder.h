@@ -28,6 +28,7 @@ struct Draft {
     std::string_view subsequence;
     Log log;
     bool omits_unchanged = false;
+    bool names_row = false; // a delete whose columns are the row that it removes
 
     explicit Draft(const History &history) : columns(make_array<Given>(history.columns.size())) {}
     Given &control(Control which) { return controls[static_cast<int>(which)]; }
@@ -68,6 +69,7 @@ private:
     Op op_of(const Draft &draft);
     Time time_of(const Draft &draft);
     void check_seal(Time time);
+    void add_position(const Draft &draft, Event &event);
     void add_stamp(const Draft &draft, Event &event);
 
     Cell convert_type(const Given &given, int column);

@@ -11,14 +11,22 @@ enum Leader { kAbbreviation, kTime, kLeaderCount };
 enum Trailer { kBody, kIngestion, kLoad, kOrder, kLink, kTrailerCount };
 constexpr std::array<Oid, kTrailerCount> kTrailerTypes{BYTEAOID, INT8OID, INT8OID, INT8OID, JSONBOID};
 
-// What the sort never looks at is one attribute, as each costs time. The image of the other cells follows.
+// For the few events that have a subsequence, which follows this, or another log than the first event.
+struct Position {
+    Log log;
+    std::size_t subsequence_size;
+};
+
+// What the sort never looks at is one attribute, as each costs time. Any position follows, and then the other cells.
 struct Body {
     int32 varlena_header;
     Op op;
     Origin origin;
+    bool names_row;
+    bool has_position;
     int64 arrival;
 
-    std::string_view image() const { return {reinterpret_cast<const char *>(this + 1), VARSIZE(this) - sizeof(Body)}; }
+    std::string_view rest() const { return {reinterpret_cast<const char *>(this + 1), VARSIZE(this) - sizeof(Body)}; }
 };
 
 Cell unless_usual(int64 value, int64 usual) {
@@ -50,6 +58,7 @@ EventCodec::EventCodec(const History &history)
 void EventCodec::learn_from(const Event &event) {
     usual_ingestion_ = event.ingested_at;
     usual_load_ = event.load;
+    usual_log_ = event.log;
     if (abbreviates())
         first_key_size_ = view_of(event.cells[abbreviated_column_].value).copy(first_key_.data(), first_key_.size());
 }
@@ -79,8 +88,16 @@ Cell EventCodec::body_of(const Event &event) {
     for (const IdentityColumn &identity : history_.identity)
         body_cells_[identity.column] = {};
     body_.len = sizeof(Body);
+    const bool has_position = !(event.log == usual_log_) || !event.subsequence.empty();
+    if (has_position) {
+        const Position position{event.log, event.subsequence.size()};
+        appendBinaryStringInfo(&body_, reinterpret_cast<const char *>(&position), sizeof(position));
+        if (!event.subsequence.empty())
+            appendBinaryStringInfo(&body_, event.subsequence.data(), static_cast<int>(event.subsequence.size()));
+        appendStringInfoSpaces(&body_, static_cast<int>(MAXALIGN(body_.len)) - body_.len);
+    }
     append_image(history_, body_cells_.begin(), body_cells_.size(), body_);
-    Body *body = new (body_.data) Body{0, event.op, event.origin, event.arrival};
+    Body *body = new (body_.data) Body{0, event.op, event.origin, event.names_row, has_position, event.arrival};
     SET_VARSIZE(body, body_.len);
     return Cell::of(PointerGetDatum(body));
 }
@@ -110,15 +127,24 @@ Event EventCodec::unpack(MinimalTuple tuple, Cell *cells) {
 
     const auto get = [&](Trailer trailer) { return cell_at(*row_, trailer_ + trailer); };
     const auto *body = reinterpret_cast<const Body *>(DatumGetPointer(row_->tts_values[trailer_ + kBody]));
-    read_image(history_, body->image(), cells);
+    Event event;
+    event.log = usual_log_;
+    std::string_view image = body->rest();
+    if (body->has_position) {
+        const auto *position = reinterpret_cast<const Position *>(image.data());
+        event.log = position->log;
+        event.subsequence = image.substr(sizeof(Position), position->subsequence_size);
+        image.remove_prefix(MAXALIGN(sizeof(Position) + position->subsequence_size));
+    }
+    read_image(history_, image, cells);
     for (int i = 0; i < history_.identity.size(); i++)
         cells[history_.identity[i].column] = cell_at(*row_, kLeaderCount + i);
 
-    Event event;
     event.time = DatumGetInt64(row_->tts_values[kTime]);
     event.cells = cells;
     event.op = body->op;
     event.origin = body->origin;
+    event.names_row = body->names_row;
     event.arrival = body->arrival;
     event.ingested_at = number_in(get(kIngestion)).value_or(usual_ingestion_);
     event.load = number_in(get(kLoad)).value_or(usual_load_);

@@ -38,6 +38,7 @@ private:
     bool has_learnt_ = false;
     Time usual_ingestion_ = 0;
     LoadId usual_load_ = kNoLoad;
+    Log usual_log_;
     std::array<char, 126> first_key_{};
     std::size_t first_key_size_ = 0;
 };

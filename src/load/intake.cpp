@@ -50,7 +50,7 @@ Merge Intake::merge_with(Span<const Marker> markers) {
     for (const Marker &marker : markers)
         if (marker.status == Marker::Status::Fresh && !entry_.oldest)
             entry_.oldest = millisecond_of(marker.time);
-    return {*history_, progress_, entry_.started_at, request_.preview, markers};
+    return {*history_, progress_, entry_.started_at, request_.preview, markers, kNoLoad, 0, entry_.id, entry_.log};
 }
 
 LoadEntry Intake::run(Callback<Tally &> read_and_merge) {

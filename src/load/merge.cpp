@@ -3,7 +3,9 @@
 #include "catalog/erasures.h"
 #include "catalog/key_change.h"
 #include "catalog/markers.h"
+#include "core/skew.h"
 #include "load/prefetcher.h"
+#include "load/skewed_merge.h"
 #include "store/locks.h"
 
 namespace hevo {
@@ -41,35 +43,57 @@ private:
     Erasures erasures_{history_};
 };
 
+// A store does not see its own writes, so the rest of a key that was left unfinished needs another.
+void merge_in_one_store(const Merge &merge, const Markers &markers, SortedEvents &events, Merge::MergeKey merge_key,
+                        KeyChanges &key_changes, Tally &tally) {
+    const HistorySchema schema(merge.history);
+    HistoryStore store(merge.history, schema, merge.loaded_at, merge.preview, key_changes, merge.progress);
+    store.expect_events(events.size());
+    store.set_running_load(merge.load, merge.log);
+    Prefetcher prefetcher;
+    while (const Cell *key = events.next_key()) {
+        prefetcher.run(events, store);
+        store.begin_key(key);
+        Timeline timeline(schema, store, markers, merge.unloading, tally);
+        merge_key(events, timeline, store);
+        if (events.peek() != nullptr)
+            break;
+        merge.progress.count_record();
+    }
+    if (events.is_exhausted())
+        events.close();
+    store.close();
+}
+
 void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_key, KeyChanges &key_changes,
                Tally &tally) {
     merge.progress.enter(Progress::Phase::Sorting);
     events.sort();
     merge.progress.enter(Progress::Phase::Writing);
-    const HistorySchema schema(merge.history);
     const Markers markers = Markers::of(merge.markers, *make<ContextArena>());
-    HistoryStore store(merge.history, schema, merge.loaded_at, merge.preview, key_changes, merge.progress);
-    store.expect_events(events.size());
-    Prefetcher prefetcher;
-    while (const Cell *key = events.next_key()) {
-        merge.progress.count_record();
-        prefetcher.run(events, store);
-        store.begin_key(key);
-        Timeline timeline(schema, store, markers, merge.unloading, tally);
-        merge_key(events, timeline, store);
+    while (!events.is_exhausted()) {
+        MemoryContext context = new_context("hevo store");
+        in_context(context, [&] { merge_in_one_store(merge, markers, events, merge_key, key_changes, tally); });
+        MemoryContextDelete(context);
     }
-    events.close();
-    store.close();
 }
 
-constexpr auto kMergeAsTheyAre = [](SortedEvents &events, Timeline &timeline, HistoryStore & /*store*/) {
-    timeline.merge(events);
-};
+auto as_they_are(const Merge &merge, SkewReport &report) {
+    return [&](SortedEvents &events, Timeline &timeline, HistoryStore &store) {
+        if (merge.widest_skew == 0)
+            timeline.merge(events);
+        else
+            merge_skewed(merge, events, timeline, store, report);
+    };
+}
 
 } // namespace
 
 Tally Merge::run(SortedEvents &events) const {
-    return run(events, kMergeAsTheyAre);
+    SkewReport report(history);
+    const Tally tally = run(events, as_they_are(*this, report));
+    report.raise();
+    return tally;
 }
 
 Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
@@ -86,7 +110,9 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
     }
 
     // By now this load's own markers are like any other.
-    Merge later{history, progress, loaded_at};
+    Merge later = *this;
+    later.unloading = kNoLoad;
+    SkewReport unused(history); // a transfer moves as its insert has done
     for (int round = 0; key_changes->events != nullptr; round++) {
         if (round == kMostRounds)
             ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -96,11 +122,16 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
         due.locks->acquire();
         if (round == 0)
             later.markers = read_markers(history, kDawn);
-        in_context(due.context, [&] { run_round(later, *due.events, kMergeAsTheyAre, *key_changes, tally); });
+        in_context(due.context,
+                   [&] { run_round(later, *due.events, as_they_are(later, unused), *key_changes, tally); });
         MemoryContextDelete(due.context);
     }
     MemoryContextDelete(key_changes->context);
     return tally;
+}
+
+Time first_marker_needed(Time oldest, Time widest_skew) {
+    return millisecond_of(widest_skew == 0 ? oldest : oldest - SkewedArrivals::reach(widest_skew));
 }
 
 Event visit_to(const Cell *record, Time millisecond) {

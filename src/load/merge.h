@@ -33,16 +33,22 @@ struct Merge {
     Progress &progress;
     Time loaded_at;
     Tuplestorestate *preview = nullptr; // takes the rows in the history's place
-    Span<const Marker> markers{};       // from the oldest event on
+    Span<const Marker> markers{};       // from first_marker_needed() on
     LoadId unloading = kNoLoad;
+    Time widest_skew = 0; // of any event of the history or the batch
+    LoadId load = kNoLoad;
+    Log log{}; // that of most of the load's events
 
-    // Takes all of the present key's events, and merges what it makes of them.
+    // Takes the present key's events, and merges what it makes of them. It is called again for any that it leaves.
     using MergeKey = Callback<SortedEvents &, Timeline &, HistoryStore &>;
 
     // The caller holds the locks on the events' keys, and keeps the history in use. Closes the events.
     Tally run(SortedEvents &events) const;
     Tally run(SortedEvents &events, MergeKey merge_key) const;
 };
+
+// For a merge of events from `oldest` on.
+Time first_marker_needed(Time oldest, Time widest_skew);
 
 // An event that makes the timeline fold the record's millisecond again.
 Event visit_to(const Cell *record, Time millisecond);

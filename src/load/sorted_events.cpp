@@ -135,6 +135,9 @@ Event *SortedEvents::take() {
     }
     event->cells = cells;
     event->link += event->link != 0 ? shift : 0;
+    if (const std::string_view bytes = next_.subsequence; !bytes.empty())
+        event->subsequence = {reinterpret_cast<const char *>(reinterpret_cast<Value>(bytes.data()) + shift),
+                              bytes.size()};
     skip();
     return event;
 }

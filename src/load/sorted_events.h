@@ -17,6 +17,7 @@ public:
     int64 size() const { return count_; }
     void sort();
 
+    bool is_exhausted() const { return !has_next_; }
     // The identity of the next key, valid until the next call. nullptr after the last.
     const Cell *next_key();
     Time next_millisecond() override { return has_next_of_key_ ? millisecond_of(next_.time) : kNever; }

@@ -56,7 +56,8 @@ Tally take_back(const History &history, LoadId load, Time oldest, Time now, Prog
         return tally;
     }
 
-    Vector<Marker> markers = read_markers(history, oldest);
+    const Time skew = widest_skew(history);
+    Vector<Marker> markers = read_markers(history, first_marker_needed(oldest, skew));
     Vector<Marker> its_markers = make_vector<Marker>();
     for (Marker &marker : markers)
         if (marker.load == load) {
@@ -66,7 +67,7 @@ Tally take_back(const History &history, LoadId load, Time oldest, Time now, Prog
     SortedEvents events(history);
     visit_affected_records(history, load, its_markers, events);
     write_markers(history, markers);
-    return Merge{history, progress, now, nullptr, markers, load}.run(events);
+    return Merge{history, progress, now, nullptr, markers, load, skew}.run(events);
 }
 
 } // namespace

@@ -27,6 +27,10 @@ inline char *c_string(std::string_view characters) {
     return pnstrdup(characters.data(), characters.size());
 }
 
+inline std::string_view copy_of_bytes(std::string_view bytes) {
+    return bytes.empty() ? std::string_view() : view_of(text_datum(bytes));
+}
+
 inline bool is_plain_text(Oid type) {
     return type == TEXTOID || type == VARCHAROID;
 }

@@ -43,15 +43,11 @@ void HistoryStore::begin_key(const Cell *key) {
 
 Time HistoryStore::last_event_time() {
     Time last = kDawn;
-    StoredVersion *version = last_version_before(kNever);
-    newest_version_ = version;
+    const StoredVersion *version = last_version_before(kNever);
     if (version != nullptr)
         last = std::max(version->began.time, version->ending.active ? kDawn : version->ending.last_step());
 
-    memo_cursor_.seek_before(key_, kNever);
-    past_memos_ = false;
-    const Memo *memo = next_memo();
-    memos_end_ = memo != nullptr ? memo->millisecond + kMillisecond : kDawn;
+    const Memo *memo = last_memo();
     return memo != nullptr ? std::max(last, memo->event.time) : last;
 }
 
@@ -76,11 +72,24 @@ bool HistoryStore::renew_arena() {
     return arena_.renew();
 }
 
+Arena &HistoryStore::lasting_arena() {
+    return lasting_arena_ ? *lasting_arena_ : lasting_arena_.emplace(arena_.lasting());
+}
+
+Event *HistoryStore::keep(const Event &event) {
+    Event *copy = lasting_arena().copy(event);
+    in_context(arena_.lasting(), [&] { copy_contents(history_, *copy); });
+    return copy;
+}
+
 StoredVersion *HistoryStore::last_version_before(Time millisecond) {
     if (newest_version_ && (*newest_version_ == nullptr || (*newest_version_)->valid_from < millisecond))
         return *newest_version_;
     versions_.cursor().seek_before(key_, millisecond);
-    return next_version();
+    StoredVersion *version = next_version();
+    if (millisecond == kNever)
+        newest_version_ = version;
+    return version;
 }
 
 void HistoryStore::seek_versions(Time millisecond) {
@@ -93,6 +102,14 @@ StoredVersion *HistoryStore::next_version() {
         return nullptr;
     const Version version = read_version(history_, *versions_.from_leaf(row), arena_.array<Cell>(schema_.width()));
     return arena_.copy(StoredVersion{version, Table::handle_of(*row)});
+}
+
+Memo *HistoryStore::last_memo() {
+    memo_cursor_.seek_before(key_, kNever);
+    past_memos_ = false;
+    Memo *memo = next_memo();
+    memos_end_ = memo != nullptr ? memo->millisecond + kMillisecond : kDawn;
+    return memo;
 }
 
 void HistoryStore::seek_memos(Time millisecond) {
@@ -134,6 +151,16 @@ void HistoryStore::complete_from_load(Event &event) {
         cells[i] = history_.columns[i].number >= load->columns_known && event.cells[i].is_null() ? Cell::unchanged()
                                                                                                  : event.cells[i];
     event.cells = cells;
+}
+
+Log HistoryStore::log_of_version(const Event &began) {
+    if (!began.sequence)
+        return {};
+    Log log = running_load_.second;
+    if (began.load != running_load_.first)
+        log = past_load(began.load).value_or(PastLoad{}).log;
+    // A row that a connector read for its snapshot belongs to no log.
+    return began.op == Op::Read ? Log{Log::kAny, log.skew} : log;
 }
 
 void HistoryStore::add_version(const Version &version) {

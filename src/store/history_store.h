@@ -22,6 +22,9 @@ public:
     // Starts reading the page of the version that the event will follow. Call it only between keys.
     void prefetch(const Event &event);
 
+    // The log has no entry yet for the load that is running.
+    void set_running_load(LoadId load, const Log &log) { running_load_ = {load, log}; }
+
     // Frees what the last key used, and makes arena() the present context.
     void begin_key(const Cell *key);
     Time last_event_time(); // kDawn if the key has none
@@ -32,13 +35,18 @@ public:
     Arena &arena() override { return arena_; }
     bool renew_arena() override;
     void preserve(Event &event) override { copy_contents(history_, event); }
+    Arena &lasting_arena() override;
+    Event *keep(const Event &event) override;
+    MemoryContext lasting_context() { return arena_.lasting(); }
 
     StoredVersion *last_version_before(Time millisecond) override;
     void seek_versions(Time millisecond) override;
     StoredVersion *next_version() override;
+    Memo *last_memo() override;
     void seek_memos(Time millisecond) override;
     Memo *next_memo() override;
     void complete_from_load(Event &event) override;
+    Log log_of_version(const Event &began) override;
 
     void add_version(const Version &version) override;
     void change_version(const StoredVersion &stored, const Version &version) override;
@@ -73,11 +81,13 @@ private:
     KeyArena arena_;
 
     const Cell *key_ = nullptr;
-    // What last_event_time() found, which spares the timeline the same searches.
+    // The key's last version and the end of its memos, once known. They spare the timeline the same searches.
     std::optional<StoredVersion *> newest_version_;
     Time memos_end_ = kNever;
     bool past_memos_ = false;
     std::array<std::pair<LoadId, std::optional<PastLoad>>, 16> past_loads_{};
+    std::pair<LoadId, Log> running_load_{};
+    std::optional<ContextArena> lasting_arena_;
 };
 
 } // namespace hevo

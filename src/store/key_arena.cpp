@@ -3,6 +3,8 @@
 namespace hevo {
 
 void KeyArena::clear() {
+    if (lasting_ != nullptr)
+        MemoryContextReset(lasting_);
     MemoryContextReset(present_);
     MemoryContextSwitchTo(present_);
 }
@@ -14,8 +16,15 @@ bool KeyArena::renew() {
     if (former_ == nullptr)
         former_ = new_context("hevo key", present_->parent);
     std::swap(present_, former_);
-    clear();
+    MemoryContextReset(present_);
+    MemoryContextSwitchTo(present_);
     return true;
+}
+
+MemoryContext KeyArena::lasting() {
+    if (lasting_ == nullptr)
+        lasting_ = new_context("hevo key", present_->parent);
+    return lasting_;
 }
 
 } // namespace hevo

@@ -14,10 +14,13 @@ public:
     void clear();
     // Turns to a second context once the present one is large. That one stays readable until the next turn.
     bool renew();
+    // A context that only clear() frees.
+    MemoryContext lasting();
 
 private:
     MemoryContext present_;
     MemoryContext former_ = nullptr;
+    MemoryContext lasting_ = nullptr;
 };
 
 } // namespace hevo

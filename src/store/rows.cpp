@@ -1,6 +1,7 @@
 #include "store/rows.h"
 
 #include "catalog/ids.h"
+#include "catalog/soundness.h"
 
 namespace hevo {
 namespace {
@@ -47,7 +48,7 @@ void write_beginning(const History &history, const Version &version, TupleTableS
         write_cell(history, began.cells, column, row);
     put(kValidFrom, cell_of(version.valid_from));
     put(kOpType, Cell::of(text_datum({reinterpret_cast<const char *>(&began.op), 1})));
-    put(kSourceModifiedAt, cell_of(began.time));
+    put(kSourceModifiedAt, cell_of(began.own_time()));
     put(kSequence, cell_of(began.sequence));
     put(kIngestedAt, cell_of(began.ingested_at));
     put(kLoadId, load_cell(began.load));
@@ -123,10 +124,12 @@ Version read_version(const History &history, const TupleTableSlot &row, Cell *ce
     const auto get = [&](Meta meta) { return cell_at(row, history.meta[meta] - 1); };
     Version version = read_period_and_values(history, row, cells);
     Event &began = version.began;
-    // An adopted row may lack a time of its own, or have one from another millisecond.
-    began.time = number_in(get(kSourceModifiedAt)).value_or(version.valid_from);
-    if (began.time < version.valid_from || began.time >= version.valid_from + kMillisecond)
-        began.time = version.valid_from;
+    // The own time of an event that the log has moved is earlier. Any other that does not fit was edited by hand.
+    Time own_time = number_in(get(kSourceModifiedAt)).value_or(version.valid_from);
+    if (!IS_VALID_TIMESTAMP(own_time) || own_time >= version.valid_from + kMillisecond)
+        own_time = version.valid_from;
+    began.time = std::max(own_time, version.valid_from);
+    began.moved_by = began.time - own_time;
     began.sequence = number_in(get(kSequence));
     began.ingested_at = number_in(get(kIngestedAt)).value_or(began.time);
     began.load = number_in(get(kLoadId)).value_or(kNoLoad);
@@ -136,7 +139,9 @@ Version read_version(const History &history, const TupleTableSlot &row, Cell *ce
 
 Memo read_memo(const History &history, const TupleTableSlot &row, Cell *cells) {
     namespace at = memo_column;
-    const auto get = [&](at::Name name) { return cell_at(row, history.memo_meta[name] - 1); };
+    const auto get = [&](at::Name name) {
+        return history.memo_meta[name] != InvalidAttrNumber ? cell_at(row, history.memo_meta[name] - 1) : Cell{};
+    };
     read_cells(history, row, &Column::memo_attribute, cells);
     if (const Cell mask = get(at::kUnchanged); mask.is_set())
         apply_unchanged_mask(history, mask.value, cells);
@@ -147,7 +152,12 @@ Memo read_memo(const History &history, const TupleTableSlot &row, Cell *cells) {
     memo.omits_values = is_true(get(at::kOmitsValues));
     memo.began = is_true(get(at::kBegan));
     Event &event = memo.event;
-    event.time = number_in(get(at::kTime)).value_or(memo.millisecond);
+    event.moved_by = number_in(get(at::kMovedBy)).value_or(0);
+    event.time = number_in(get(at::kTime)).value_or(memo.millisecond) + event.moved_by;
+    event.log = {number_in(get(at::kLog)).value_or(0), number_in(get(at::kSkew)).value_or(0)};
+    if (const Cell subsequence = get(at::kSubsequence); subsequence.is_set())
+        event.subsequence = view_of(subsequence.value);
+    event.names_row = is_true(get(at::kNamesRow));
     event.sequence = number_in(get(at::kSequence));
     event.ingested_at = number_in(get(at::kIngestedAt)).value_or(event.time);
     event.load = number_in(get(at::kLoadId)).value_or(kNoLoad);
@@ -194,14 +204,23 @@ void rewrite_version(const HistorySchema &schema, const History &history, const 
 
 void write_memo(const History &history, const Memo &memo, TupleTableSlot &row) {
     namespace at = memo_column;
-    const auto put = [&](at::Name name, const Cell &cell) { put_cell(row, history.memo_meta[name] - 1, cell); };
+    const auto put = [&](at::Name name, const Cell &cell) {
+        if (cell.is_set() && history.memo_meta[name] == InvalidAttrNumber)
+            refuse_damaged(history,
+                           psprintf("Its memo table has no room for column \"%s\".", at::kDefinitions[name].name));
+        if (cell.is_set())
+            put_cell(row, history.memo_meta[name] - 1, cell);
+    };
+    const auto put_unless_zero = [&](at::Name name, int64 number) {
+        put(name, number != 0 ? cell_of(number) : Cell{});
+    };
     const Event &event = memo.event;
     for (int i = 0; i < history.columns.size(); i++)
         if (!memo.omits_values || history.roles[i] == Role::Carried)
             put_cell(row, history.columns[i].memo_attribute - 1, event.cells[i]);
     put(at::kMillisecond, cell_of(memo.millisecond));
     put(at::kPlace, Cell::of(Int32GetDatum(memo.place)));
-    put(at::kTime, cell_of(event.time));
+    put(at::kTime, cell_of(event.own_time()));
     put(at::kSequence, cell_of(event.sequence));
     put(at::kIngestedAt, cell_of(event.ingested_at));
     put(at::kLoadId, load_cell(event.load));
@@ -211,6 +230,11 @@ void write_memo(const History &history, const Memo &memo, TupleTableSlot &row) {
     put(at::kBegan, Cell::of(BoolGetDatum(memo.began)));
     put(at::kUnchanged, unchanged_mask(history, event.cells));
     put(at::kLink, link_cell(event.link));
+    put_unless_zero(at::kMovedBy, event.moved_by);
+    put_unless_zero(at::kLog, event.log.id);
+    put_unless_zero(at::kSkew, event.log.skew);
+    put(at::kSubsequence, event.subsequence.empty() ? Cell{} : Cell::of(text_datum(event.subsequence)));
+    put(at::kNamesRow, event.names_row ? Cell::of(BoolGetDatum(true)) : Cell{});
 }
 
 } // namespace hevo

@@ -34,10 +34,10 @@ protected:
         return rows;
     }
 
-    std::string bequest;
+    std::string transferred;
 
 private:
-    void transfer(const Event & /*deletion*/, const Cell *state) override { bequest = row_of(state); }
+    void transfer(const Event & /*deletion*/, const Cell *state) override { transferred = row_of(state); }
 
     HeapArena arena_;
     LetterSchema schema_;
@@ -71,7 +71,7 @@ TEST_F(Fold, IgnoresAnAbstention) {
 
 TEST_F(Fold, HandsTheLastStateToTheNextKey) {
     folded("ax1", {{1, "b??"}, linked(2, "heir", "")});
-    EXPECT_EQ(bequest, "bx1");
+    EXPECT_EQ(transferred, "bx1");
 }
 
 TEST_F(Fold, ChainsTiedUpdatesByWhatTheyReplaced) {

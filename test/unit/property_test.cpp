@@ -1,5 +1,6 @@
 // Random histories, crowded into a few milliseconds and values so that events collide. SEED picks others.
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <random>
 
@@ -11,7 +12,7 @@
 namespace hevo::test {
 namespace {
 
-constexpr int kHistories = 1500;
+constexpr int kHistories = 2500;
 
 class Property : public testing::Test {
 protected:
@@ -23,6 +24,8 @@ protected:
             random_.seed(seed * kHistories + number);
             span_ = 2 + below(10);
             is_partial_ = below(2) == 0;
+            skew_ = below(2) == 0 ? 0 : 500 * (1 + below(8));
+            logs_ = 1 + 3 * below(2);
             check();
         }
     }
@@ -33,9 +36,11 @@ protected:
     Change any_change() {
         const Time time = any_millisecond() + below(2) * Time{500};
         const Sequence sequence = below(3) == 0 ? Sequence(below(2)) : Sequence();
-        if (below(20) == 0)
-            return truncation(time, sequence);
-        return {time, below(5) == 0 ? "" : any_row(is_partial_), sequence, below(2)};
+        Change change = below(20) == 0 ? truncation(time, sequence)
+                                       : Change{time, below(5) == 0 ? "" : any_row(is_partial_), sequence, below(2)};
+        if (skew_ > 0 && below(10) > 0)
+            give_position(change);
+        return change;
     }
 
     Batch any_changes(int most) {
@@ -72,6 +77,9 @@ protected:
         return batches;
     }
 
+    // An event that is moved past the one that overwrote its untracked values does not get them back.
+    std::string promised(const std::string &row) const { return skew_ > 0 ? row.substr(0, kTrackedColumns) : row; }
+
     Record any_record() {
         Record record;
         record.renews_arena = below(2) == 0;
@@ -81,6 +89,15 @@ protected:
 private:
     // On both sides of the epoch.
     Time any_millisecond() { return ms(below(span_) - 2); }
+
+    // Roughly in the order of time. Its log and skew follow from it, so that a repeat has those of its original.
+    void give_position(Change &change) {
+        const std::int64_t sequence = 2 * change.time / kMillisecond + 20 + below(below(4) == 0 ? 16 : 3);
+        const std::array<std::int64_t, 4> logs{1, 2, Log::kAny, Log::kNone};
+        change.sequence = sequence;
+        change.subsequence = below(4) == 0 ? "x" : "";
+        change.log = {logs[sequence % logs_], sequence % 7 == 0 ? skew_ / 2 : sequence % 11 == 0 ? 0 : skew_};
+    }
 
     std::string any_row(bool is_partial) {
         std::string row{"aab-"[below(4)], "xxxy"[below(4)], "123"[below(3)]};
@@ -93,6 +110,8 @@ private:
     std::mt19937_64 random_;
     int span_ = 0;
     bool is_partial_ = false;
+    Time skew_ = 0;
+    int logs_ = 1;
 };
 
 // Only arrival can order different events that share time and sequence.
@@ -123,7 +142,7 @@ TEST_F(Property, EveryLoadAgreesWithTheModel) {
             const Tally tally = record.load(batch);
             ASSERT_EQ(tally.duplicates, model.load(batch)) << testing::PrintToString(sent);
             ASSERT_EQ(record.periods(), model.periods()) << testing::PrintToString(sent);
-            ASSERT_EQ(record.active_row(), model.active_row()) << testing::PrintToString(sent);
+            ASSERT_EQ(promised(record.active_row()), promised(model.active_row())) << testing::PrintToString(sent);
             ASSERT_EQ(before + tally.added - tally.removed, record.periods().size());
         }
     });
@@ -140,7 +159,7 @@ TEST_F(Property, OrderBatchingAndRepeatsMakeNoDifference) {
         const Record first = loaded(any_record(), any_batching(changes, snapshots));
         const Record second = loaded(any_record(), any_batching(repeated, snapshots));
         ASSERT_EQ(first.periods(), second.periods()) << testing::PrintToString(changes);
-        ASSERT_EQ(first.active_row(), second.active_row()) << testing::PrintToString(changes);
+        ASSERT_EQ(promised(first.active_row()), promised(second.active_row())) << testing::PrintToString(changes);
     });
 }
 

@@ -30,6 +30,6 @@ BEGIN
 END $$;
 ALTER FUNCTION hevo_internal.create_history RENAME TO obsolete_create_history;
 
-ALTER TABLE hevo_internal.settings ADD skew interval, ADD widest_skew bigint;
+ALTER TABLE hevo_internal.settings ADD skew interval;
 ALTER TABLE hevo_internal.loads ADD log bigint, ADD skew bigint;
 ALTER TABLE hevo_internal.markers ADD log bigint, ADD skew bigint, ADD subsequence bytea;

@@ -7,7 +7,7 @@ namespace {
 
 // What a row of the history keeps of its event.
 Event stamp_of(const Event &event) {
-    return {event.time, event.sequence, event.ingested_at, event.load, 0, nullptr, 0, event.op};
+    return {event.own_time(), event.sequence, event.ingested_at, event.load, 0, nullptr, 0, event.op};
 }
 
 } // namespace
@@ -18,6 +18,13 @@ bool FakeStore::renew_arena() {
         present_->poison();
     }
     return renews_arena_;
+}
+
+Event *FakeStore::keep(const Event &event) {
+    Event *copy = lasting_.copy(event);
+    if (event.cells != nullptr)
+        copy->cells = cells_of(lasting_, row_of(event.cells));
+    return copy;
 }
 
 StoredVersion *FakeStore::last_version_before(Time millisecond) {
@@ -35,7 +42,14 @@ StoredVersion *FakeStore::next_version() {
     const auto &[version, values] = version_++->second;
     StoredVersion *copy = arena().copy(StoredVersion{version, static_cast<RowHandle>(version.valid_from)});
     copy->began.cells = cells_of(arena(), values);
+    copy->began.time = std::max(version.began.time, version.valid_from);
+    copy->began.moved_by = copy->began.time - version.began.time;
     return copy;
+}
+
+Memo *FakeStore::last_memo() {
+    memo_ = before_.memos.empty() ? before_.memos.end() : std::prev(before_.memos.end());
+    return next_memo();
 }
 
 Memo *FakeStore::next_memo() {
@@ -51,6 +65,10 @@ Memo *FakeStore::next_memo() {
 void FakeStore::complete_from_load(Event &event) {
     if (event.origin == Origin::Change && before_.snapshot_loads.count(event.load) != 0)
         event.origin = Origin::Backdated;
+}
+
+Log FakeStore::log_of_version(const Event &began) {
+    return began.sequence ? before_.usual_logs.at(began.load) : Log{};
 }
 
 void FakeStore::add_version(const Version &version) {
@@ -75,9 +93,8 @@ void FakeStore::remove_version(const StoredVersion &stored) {
 void FakeStore::add_memo(const Memo &memo) {
     traffic_.writes++;
     Tables::Row<Memo> row{memo, memo.omits_values ? "" : row_of(memo.event.cells)};
-    row.stored.event = stamp_of(memo.event);
-    row.stored.event.origin = memo.event.origin;
-    row.stored.event.link = memo.event.link;
+    row.stored.event.cells = nullptr;
+    row.stored.event.fresh = false;
     EXPECT_TRUE(after_.memos.emplace(Tables::Place{memo.millisecond, memo.place}, row).second)
         << "two memos in one place at " << memo.millisecond;
 }

@@ -19,6 +19,7 @@ struct Tables {
     std::map<Time, Row<Version>> versions;
     std::map<Place, Row<Memo>> memos;
     std::set<LoadId> snapshot_loads;
+    std::map<LoadId, Log> usual_logs;
 };
 
 struct Traffic {
@@ -36,13 +37,17 @@ public:
     Arena &arena() override { return *present_; }
     bool renew_arena() override;
     void preserve(Event &event) override { event.cells = cells_of(arena(), row_of(event.cells)); }
+    Arena &lasting_arena() override { return lasting_; }
+    Event *keep(const Event &event) override;
 
     StoredVersion *last_version_before(Time millisecond) override;
     void seek_versions(Time millisecond) override { version_ = before_.versions.lower_bound(millisecond); }
     StoredVersion *next_version() override;
+    Memo *last_memo() override;
     void seek_memos(Time millisecond) override { memo_ = before_.memos.lower_bound({millisecond, 0}); }
     Memo *next_memo() override;
     void complete_from_load(Event &event) override;
+    Log log_of_version(const Event &began) override;
 
     void add_version(const Version &version) override;
     void change_version(const StoredVersion &stored, const Version &version) override;
@@ -58,6 +63,7 @@ private:
     Tables &after_;
     Traffic &traffic_;
     bool renews_arena_;
+    HeapArena lasting_;
     HeapArena first_;
     HeapArena second_;
     HeapArena *present_ = &first_;

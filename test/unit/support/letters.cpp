@@ -69,6 +69,8 @@ Event *event_of(Arena &arena, const Change &change, LoadId load, std::int64_t ar
     event.time = change.time;
     event.sequence = change.sequence;
     event.ingested_at = change.ingested_at;
+    event.log = change.log;
+    event.subsequence = change.subsequence;
     event.load = load;
     event.arrival = arrival;
     event.cells = cells_of(arena, change.row);
@@ -77,6 +79,8 @@ Event *event_of(Arena &arena, const Change &change, LoadId load, std::int64_t ar
         event.op = Op::Delete;
     else
         event.op = change.origin == Origin::Change ? Op::Update : Op::Read;
+    event.op = change.op.value_or(event.op);
+    event.names_row = event.is_delete() && !change.row.empty();
     event.origin = change.origin;
     event.fresh = true;
     return arena.copy(event);

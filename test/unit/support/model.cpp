@@ -8,8 +8,18 @@
 namespace hevo::test {
 namespace {
 
+auto position_of(const Change &change) {
+    return std::pair(change.sequence, std::string(change.subsequence));
+}
+
+bool precedes_in_log(const Change &left, const Change &right) {
+    const auto is_real = [](const Change &change) { return change.sequence && change.log.id != Log::kNone; };
+    return is_real(left) && is_real(right) && position_of(left) < position_of(right) &&
+           (left.log.id == right.log.id || left.log.id == Log::kAny || right.log.id == Log::kAny);
+}
+
 bool repeats(const Change &left, const Change &right) {
-    return left.origin == right.origin && left.time == right.time && left.sequence == right.sequence &&
+    return left.origin == right.origin && left.time == right.time && position_of(left) == position_of(right) &&
            left.tracked() == right.tracked();
 }
 
@@ -48,15 +58,26 @@ void Model::unload(LoadId load) {
 }
 
 std::vector<Model::Loaded> Model::in_order() const {
-    const auto position = [](const Change &change) {
-        return std::tuple(millisecond_of(change.time), change.origin == Origin::Snapshot, change.time, change.sequence,
-                          change.origin == Origin::Truncate, change.ingested_at);
+    const auto time_of = [&](const Change &change) {
+        Time time = change.time;
+        for (const Change &other : events_)
+            if (change.origin == Origin::Change && precedes_in_log(other, change) &&
+                other.time <= change.time + change.log.skew)
+                time = std::max(time, other.time);
+        return time;
     };
     std::vector<Loaded> events;
-    std::copy_if(events_.begin(), events_.end(), std::back_inserter(events),
-                 [](const Change &change) { return change.origin != Origin::Rejected; });
+    for (const Loaded &event : events_)
+        if (event.origin != Origin::Rejected) {
+            events.push_back(event);
+            events.back().moved_to = time_of(event);
+        }
+    const auto order = [](const Loaded &event) {
+        return std::tuple(millisecond_of(event.moved_to), event.origin == Origin::Snapshot, event.moved_to,
+                          position_of(event), event.time, event.origin == Origin::Truncate, event.ingested_at);
+    };
     std::stable_sort(events.begin(), events.end(),
-                     [&](const Change &left, const Change &right) { return position(left) < position(right); });
+                     [&](const Loaded &left, const Loaded &right) { return order(left) < order(right); });
     return events;
 }
 
@@ -67,9 +88,9 @@ Periods Model::periods() const {
     };
     std::map<Time, Showing> milliseconds;
     std::string state;
-    for (const Change &change : in_order()) {
+    for (const Loaded &change : in_order()) {
         state = state_after(state, change);
-        Showing &showing = milliseconds[millisecond_of(change.time)];
+        Showing &showing = milliseconds[millisecond_of(change.moved_to)];
         showing.deleted = state.empty();
         if (!state.empty())
             showing.tracked = state.substr(0, kTrackedColumns);

@@ -17,6 +17,7 @@ public:
 private:
     struct Loaded : Change {
         LoadId load;
+        Time moved_to = 0;
     };
     std::vector<Loaded> in_order() const;
 

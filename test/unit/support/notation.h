@@ -25,6 +25,9 @@ struct Change {
     Time ingested_at = 0;
     Origin origin = Origin::Change;
     const char *replaced = nullptr; // a row with '?' where the feed does not say what the update replaced
+    Log log{};
+    const char *subsequence = "";
+    std::optional<Op> op{}; // Op::Delete with a row is a delete that names that row
 
     std::string tracked() const { return row.substr(0, kTrackedColumns); }
 };
@@ -49,13 +52,24 @@ inline Change rejection(Time time) {
     return {time, "", {}, time, Origin::Rejected};
 }
 
+inline Change with_op(Op op, Change change) {
+    change.op = op;
+    return change;
+}
+
+inline Change logged(Change change, std::int64_t log, Time skew) {
+    change.log = {log, skew};
+    return change;
+}
+
 inline Change linked(Time time, const char *replaced, const std::string &row) {
     return {time, row, {}, 0, Origin::Change, replaced};
 }
 
 inline std::ostream &operator<<(std::ostream &out, const Change &change) {
     return out << static_cast<char>(change.origin) << ' ' << (change.row.empty() ? "delete" : change.row) << " at "
-               << change.time << " sequence " << change.sequence.value_or(-1) << " ingested " << change.ingested_at;
+               << change.time << " sequence " << change.sequence.value_or(-1) << change.subsequence << " ingested "
+               << change.ingested_at << " log " << change.log.id << " skew " << change.log.skew;
 }
 
 // Each is "ab 1..4", "ab 1..5 deleted" or, while active, "ab 1..": the tracked values, and the period in milliseconds.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/skew.h"
+
 namespace hevo::test {
 namespace {
 
@@ -38,8 +40,13 @@ Tally Record::load(const Batch &batch) {
     for (const Change &change : batch) {
         if (change.origin != Origin::Change && change.origin != Origin::Backdated)
             mark(change);
+        if (change.sequence)
+            tables.usual_logs.emplace(last_load_, change.log);
+        widest_skew_ = std::max(widest_skew_, change.log.skew);
         if (change.origin != Origin::Truncate)
             events.push_back(change);
+        else if (widest_skew_ > 0)
+            events.push_back(visit(change.time));
     }
     for (const auto &[valid_from, row] : tables.versions)
         if (const Time first = first_marker_after(markers().fresh_truncates, valid_from - ms(1));
@@ -78,9 +85,11 @@ Tally Record::unload(LoadId load) {
 void Record::mark(const Change &change) {
     const bool is_snapshot = change.origin != Origin::Truncate;
     for (const Marker &marker : markers_)
-        if (marker.time == change.time && marker.sequence == change.sequence && marker.is_snapshot == is_snapshot)
+        if (marker.time == change.time && marker.sequence == change.sequence &&
+            marker.subsequence == change.subsequence && marker.is_snapshot == is_snapshot)
             return;
-    markers_.push_back({change.time, change.sequence, last_load_, is_snapshot, Marker::Status::Fresh});
+    markers_.push_back(
+        {change.time, change.sequence, last_load_, is_snapshot, Marker::Status::Fresh, change.log, change.subsequence});
     sort_by_time(markers_);
     if (is_snapshot)
         tables.snapshot_loads.insert(last_load_);
@@ -92,7 +101,18 @@ Tally Record::merge(Batch batch, LoadId unloading) {
     traffic = {};
     FakeStore store(tables, traffic, renews_arena);
     BatchArrivals arrivals(batch, last_load_, store);
-    Timeline(schema_, store, markers(), unloading, tally).merge(arrivals);
+    Timeline timeline(schema_, store, markers(), unloading, tally);
+    if (widest_skew_ == 0) {
+        timeline.merge(arrivals);
+    } else {
+        SkewedArrivals skewed(timeline, {widest_skew_, sealed_before});
+        while (arrivals.next_millisecond() != kNever)
+            skewed.add(store.keep(*arrivals.take()));
+        skewed.place();
+        moved = skewed.moved();
+        is_at_odds = skewed.is_at_odds();
+        timeline.merge(skewed);
+    }
 
     const auto is_unloaded = [](const Marker &marker) { return marker.status == Marker::Status::Unloaded; };
     markers_.erase(std::remove_if(markers_.begin(), markers_.end(), is_unloaded), markers_.end());

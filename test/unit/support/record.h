@@ -18,7 +18,11 @@ public:
 
     bool renews_arena = false; // after every millisecond
     Tables tables;
-    Traffic traffic; // of the last load
+    Time sealed_before = kDawn;
+    // Of the last load.
+    Traffic traffic;
+    int moved = 0;
+    bool is_at_odds = false;
 
 private:
     Markers markers() { return Markers::of({markers_.data(), static_cast<int>(markers_.size())}, arena_); }
@@ -28,6 +32,7 @@ private:
     LetterSchema schema_;
     HeapArena arena_;
     std::vector<Marker> markers_;
+    Time widest_skew_ = 0;
     LoadId last_load_ = kNoLoad;
 };
 

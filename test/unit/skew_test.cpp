@@ -1,0 +1,83 @@
+// The log outranks the clock. The property tests cover the rule itself, and these what it reports and reads.
+#include <gtest/gtest.h>
+
+#include "support/record.h"
+
+namespace hevo::test {
+namespace {
+
+constexpr Time kSkew = ms(5);
+
+Change at(Time millisecond, std::int64_t position, const std::string &row, std::int64_t log = 1) {
+    return logged({ms(millisecond), row, position}, log, kSkew);
+}
+
+TEST(Skew, MovesAStoredEventAndMovesItBack) {
+    Record record;
+    record.load({at(1, 10, "aa1"), at(3, 30, "cc1")});
+    record.load({at(6, 20, "bb1")});
+    EXPECT_EQ(record.periods(), (Periods{"aa 1..5", "cc 6.."}));
+    EXPECT_EQ(record.moved, 1);
+    EXPECT_FALSE(record.is_at_odds);
+    EXPECT_EQ(record.tables.versions.at(ms(6)).stored.began.time, ms(3));
+
+    record.unload(2);
+    EXPECT_EQ(record.periods(), (Periods{"aa 1..2", "cc 3.."}));
+    EXPECT_TRUE(record.tables.memos.empty());
+}
+
+TEST(Skew, ReportsADisagreementThatIsFarBeyondItInEitherOrder) {
+    for (const Batch &events :
+         {Batch{at(900, 10, "aa1"), at(1, 20, "bb1")}, Batch{at(1, 20, "bb1"), at(900, 10, "aa1")}}) {
+        Record record;
+        record.load({events[0]});
+        record.load({events[1]});
+        EXPECT_TRUE(record.is_at_odds);
+        EXPECT_EQ(record.periods(), (Periods{"bb 1..899", "aa 900.."}));
+    }
+}
+
+TEST(Skew, ReportsNothingAboutAnotherLog) {
+    Record record;
+    record.load({at(1, 900, "aa1")});
+    record.load({at(3, 5, "bb1", 2), at(99, 6, "cc1", 2)});
+    EXPECT_FALSE(record.is_at_odds);
+    EXPECT_EQ(record.periods(), (Periods{"aa 1..2", "bb 3..98", "cc 99.."}));
+}
+
+TEST(Skew, ATruncateMovesOthersButStays) {
+    Record record;
+    record.load({at(1, 30, "aa1"), logged(truncation(ms(3), 20), 1, kSkew)});
+    EXPECT_EQ(record.periods(), (Periods{"aa 3.."}));
+    EXPECT_FALSE(record.is_at_odds);
+
+    record.load({at(5, 10, "bb1")});
+    EXPECT_TRUE(record.is_at_odds);
+}
+
+TEST(Skew, ARepeatWithAnotherSkewIsStillARepeat) {
+    Record record;
+    record.load({at(3, 10, "aa1"), at(1, 20, "bb1")});
+    EXPECT_EQ(record.load({logged(at(1, 20, "bb1"), 1, 0)}).duplicates, 1);
+    EXPECT_EQ(record.traffic.writes, 0);
+    EXPECT_EQ(record.moved, 0);
+}
+
+TEST(Skew, AnEventBeforeTheSealStays) {
+    Record record;
+    record.load({at(1, 20, "bb1")});
+    record.sealed_before = ms(2);
+    record.load({at(3, 10, "aa1")});
+    EXPECT_EQ(record.periods(), (Periods{"bb 1..2", "aa 3.."}));
+}
+
+TEST(Skew, AnEventInOrderReadsOnlyItsPredecessorAndStoresOnlyItsVersion) {
+    Record record;
+    for (int step = 0; step < 20; step++)
+        record.load({at(step, step, step % 2 == 0 ? "aa1" : "bb1")});
+    EXPECT_LE(record.traffic.reads, 2);
+    EXPECT_TRUE(record.tables.memos.empty());
+}
+
+} // namespace
+} // namespace hevo::test
