@@ -109,6 +109,8 @@ Converter::Converter(Oid source, int32 source_typmod, Oid target, int32 target_t
         way_ = Way::Cast;
     else if ((target_ == JSONBOID || target_ == JSONOID) && !is_from_string && source_ != JSONOID)
         way_ = Way::Json;
+    else if (source_ == NUMERICOID && (target_ == INT4OID || target_ == INT8OID))
+        way_ = Way::Whole;
 
     if (!fits && typmod_ >= 0)
         find_typmod_coercion_function(target_, &fit_);
@@ -166,6 +168,12 @@ Cell Converter::change_type(Datum value) {
         if (const std::string_view text = trimmed(printed(value, source_)); !text.empty())
             return Cell::of(convert_elements(parsed(c_string(text), TEXTARRAYOID)));
         return {};
+    case Way::Whole:
+        // A short cut for the numbers of JSON. What does not fit gets its error from the text.
+        if (const std::optional<int64> number = whole_number(value);
+            number && (target_ == INT8OID || *number == static_cast<int32>(*number)))
+            return Cell::of(target_ == INT8OID ? Int64GetDatum(*number) : Int32GetDatum(static_cast<int32>(*number)));
+        [[fallthrough]];
     default:
         return from_text(plain_text_of(value, source_, category_));
     }

@@ -34,7 +34,7 @@ public:
     Cell convert(Datum value) { return is_identity_ ? Cell::of(value) : convert_fully(value); }
 
 private:
-    enum class Way { Same, Cast, Elements, Json, Text };
+    enum class Way { Same, Cast, Elements, Json, Whole, Text };
 
     void prepare_parts();
     Cell convert_fully(Datum value);

@@ -1,5 +1,7 @@
 #include "input/times.h"
 
+#include "pg/json.h"
+
 namespace hevo {
 namespace {
 
@@ -127,14 +129,18 @@ bool has_digits_past_microseconds(std::string_view text) {
     return excess_digits(text).find_first_not_of('0') != std::string_view::npos;
 }
 
+std::string_view cut_to_microseconds(std::string_view text) {
+    const std::string_view excess = excess_digits(text);
+    if (excess.empty())
+        return text;
+    const std::size_t kept = excess.data() - text.data();
+    return psprintf("%s%s", c_string(text.substr(0, kept)), c_string(text.substr(kept + excess.size())));
+}
+
 Time parse_time(std::string_view text) {
     check_words(text);
-    char *spelled = c_string(text);
     // PostgreSQL would round, perhaps into the next millisecond.
-    if (const std::string_view excess = excess_digits(text); !excess.empty()) {
-        char *cut = spelled + (excess.data() - text.data());
-        memmove(cut, cut + excess.size(), strlen(cut + excess.size()) + 1);
-    }
+    const char *spelled = c_string(cut_to_microseconds(text));
     if (!begins_with_iso_date(text))
         DateOrder = date_order_of(spelled);
     const Datum time = DirectFunctionCall3(timestamptz_in, CStringGetDatum(spelled), InvalidOid, Int32GetDatum(-1));
@@ -149,6 +155,10 @@ Time from_epoch_microseconds(int64 microseconds) {
 }
 
 Time from_epoch(Datum number, int64 microseconds_per_unit) {
+    int64 microseconds;
+    if (const std::optional<int64> count = whole_number(number);
+        count && !pg_mul_s64_overflow(*count, microseconds_per_unit, &microseconds))
+        return from_epoch_microseconds(microseconds);
     const Datum exact =
         DirectFunctionCall2(numeric_mul, number, NumericGetDatum(int64_to_numeric(microseconds_per_unit)));
     constexpr double kLargest = 9e18;

@@ -8,6 +8,7 @@ namespace hevo {
 
 bool is_plain_number(std::string_view text);
 bool has_digits_past_microseconds(std::string_view text);
+std::string_view cut_to_microseconds(std::string_view text);
 
 // UTC if it names no zone. What is finer than a microsecond is cut. Refuses what could mean two things.
 Time parse_time(std::string_view text);

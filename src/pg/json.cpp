@@ -14,6 +14,10 @@ Json Json::of(Datum jsonb) {
     return Json(value);
 }
 
+Json Json::parse(std::string_view text) {
+    return of(DirectFunctionCall1(jsonb_in, CStringGetDatum(c_string(text))));
+}
+
 Json Json::string(std::string_view characters) {
     JsonbValue value;
     value.type = jbvString;
@@ -27,13 +31,7 @@ std::string_view Json::text() const {
 }
 
 std::optional<int64> Json::integer() const {
-    if (!is_number())
-        return {};
-    const char *digits = canonical_text(number(), NUMERICOID).data();
-    char *end;
-    errno = 0;
-    const int64 result = strtoi64(digits, &end, 10);
-    return errno == 0 && *end == '\0' ? std::optional(result) : std::nullopt;
+    return is_number() ? whole_number(number()) : std::nullopt;
 }
 
 Datum Json::jsonb() const {
@@ -69,7 +67,8 @@ Json Json::at(int index) const {
 }
 
 bool Json::is_nested_deeper_than(int limit) const {
-    if (value_.type != jbvBinary)
+    // Each level takes a header and an entry.
+    if (value_.type != jbvBinary || value_.val.binary.len < limit * static_cast<int>(sizeof(uint32) + sizeof(JEntry)))
         return false;
     JsonbIterator *iterator = JsonbIteratorInit(value_.val.binary.data);
     JsonbValue ignored;
@@ -99,6 +98,22 @@ void JsonObjectBuilder::add(std::string_view key, Json value) {
 
 Datum JsonObjectBuilder::finish() {
     return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state_, WJB_END_OBJECT, nullptr)));
+}
+
+void JsonArrayBuilder::add(Json value) {
+    pushJsonbValue(&state_, WJB_ELEM, &value.value_);
+}
+
+Datum JsonArrayBuilder::finish() {
+    return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state_, WJB_END_ARRAY, nullptr)));
+}
+
+std::optional<int64> whole_number(Datum numeric) {
+    const char *digits = DatumGetCString(DirectFunctionCall1(numeric_out, numeric));
+    char *rest;
+    errno = 0;
+    const int64 result = strtoi64(digits, &rest, 10);
+    return errno == 0 && rest[strspn(rest, ".0")] == '\0' ? std::optional(result) : std::nullopt;
 }
 
 Datum value_as_jsonb(Datum value, Oid type) {

@@ -11,6 +11,7 @@ public:
     Json() { value_.type = jbvNull; }
     explicit Json(const JsonbValue &value) : value_(value) {}
     static Json of(Datum jsonb);
+    static Json parse(std::string_view text);
     static Json string(std::string_view characters);
 
     bool is_null() const { return value_.type == jbvNull; }
@@ -53,6 +54,7 @@ public:
 
 private:
     friend class JsonObjectBuilder;
+    friend class JsonArrayBuilder;
     JsonbValue value_{};
 };
 
@@ -65,6 +67,43 @@ public:
 private:
     JsonbParseState *state_ = nullptr;
 };
+
+class JsonArrayBuilder {
+public:
+    JsonArrayBuilder() { pushJsonbValue(&state_, WJB_BEGIN_ARRAY, nullptr); }
+    void add(Json value);
+    Datum finish();
+
+private:
+    JsonbParseState *state_ = nullptr;
+};
+
+// A copy of an object with each member replaced by change(key, value), or left out where that is empty.
+// Any other value is returned as it is.
+template <typename Change> Json map_members(const Json &object, Change change) {
+    if (!object.is_object())
+        return object;
+    JsonObjectBuilder copy;
+    object.each_member([&](std::string_view key, const Json &member) {
+        if (const std::optional<Json> changed = change(key, member))
+            copy.add(key, *changed);
+    });
+    return Json::of(copy.finish());
+}
+
+// The same for an array, by change(element).
+template <typename Change> Json map_elements(const Json &array, Change change) {
+    if (!array.is_array())
+        return array;
+    JsonArrayBuilder copy;
+    for (int i = 0; i < array.size(); i++)
+        if (const std::optional<Json> changed = change(array.at(i)))
+            copy.add(*changed);
+    return Json::of(copy.finish());
+}
+
+// Empty unless the numeric is whole and fits.
+std::optional<int64> whole_number(Datum numeric);
 
 // As the SQL function to_jsonb() does.
 Datum value_as_jsonb(Datum value, Oid type);
