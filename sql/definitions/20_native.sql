@@ -4,6 +4,10 @@
 CREATE OR REPLACE FUNCTION hevo_internal.is_reserved(column_name text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'hevo_is_reserved' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
+-- The name of the column that a field of a message adds.
+CREATE OR REPLACE FUNCTION hevo_internal.column_name_for(field text) RETURNS text
+    AS 'MODULE_PATHNAME', 'hevo_column_name_for' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
 CREATE OR REPLACE FUNCTION hevo_internal.record_digest(salt uuid, VARIADIC identity "any") RETURNS bytea
     AS 'MODULE_PATHNAME', 'hevo_record_digest' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 

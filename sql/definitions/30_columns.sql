@@ -69,10 +69,22 @@ RETURN EXISTS (
                       JOIN pg_proc p ON p.oid = called.id[1]::oid WHERE p.provolatile <> 'i')));
 
 -- As a load matches names: exactly, else ignoring case. NULL unless that leaves one column.
+-- A name that is too long means the column that a message added for it, else the one that it was cut to.
 CREATE OR REPLACE FUNCTION hevo_internal.find_column(relation regclass, wanted text) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (SELECT CASE WHEN bool_or(name = wanted) THEN wanted WHEN count(*) = 1 THEN min(name) END
-        FROM unnest(hevo_internal.column_names(relation)) name WHERE lower(name) = lower(wanted));
+RETURN (SELECT CASE WHEN bool_or(name = spelled) THEN spelled WHEN count(*) = 1 THEN min(name) END
+        FROM unnest(hevo_internal.column_names(relation)) name,
+             coalesce((SELECT added FROM hevo_internal.column_name_for(wanted) added
+                       WHERE added = ANY (hevo_internal.column_names(relation)) AND wanted <> wanted::name::text),
+                      wanted::name::text COLLATE "default") spelled
+        WHERE lower(name) = lower(spelled) GROUP BY spelled);
+
+-- Whether a name such as address.line1 leads into one of the columns.
+CREATE OR REPLACE FUNCTION hevo_internal.is_nested_field(relation regclass, path text) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN EXISTS (SELECT FROM generate_series(2, length(path) - 1) dot
+               WHERE substr(path, dot, 1) = '.'
+                 AND hevo_internal.find_column(relation, left(path, dot - 1)) IS NOT NULL);
 
 -- The columns that an argument names, as the relation spells them. `if_absent` is advice for a name that it lacks.
 CREATE OR REPLACE FUNCTION hevo_internal.resolve_columns(relation regclass, wanted text[], argument text,
@@ -85,7 +97,12 @@ DECLARE
 BEGIN
     FOREACH given IN ARRAY coalesce(wanted, '{}') LOOP
         name := hevo_internal.find_column(relation, given);
-        IF name IS NULL THEN
+        IF name IS NULL AND argument = 'exclude' AND given LIKE '_%._%' THEN
+            IF NOT hevo_internal.is_nested_field(relation, given) THEN
+                RAISE NOTICE '% has no column that holds "%"; exclude will apply to a staged one', relation, given;
+            END IF;
+            name := given;
+        ELSIF name IS NULL THEN
             RAISE undefined_column USING
                 MESSAGE = format('column "%s", named in %s, does not exist in %s', given, argument, relation),
                 HINT = concat_ws(' ', format('Choose among its columns: %s.',

@@ -10,9 +10,13 @@ DECLARE
 BEGIN
     FOREACH given IN ARRAY array_remove(array_remove(names, NULL), '') LOOP
         name := hevo_internal.find_column(settings.history, given);
-        IF name IS NULL AND given <> ALL (settings.untracked || hevo_internal.unstored_columns(settings)) THEN
+        IF name IS NULL AND given <> ALL (settings.untracked || hevo_internal.unstored_columns(settings))
+           AND NOT (argument = 'exclude' AND hevo_internal.is_nested_field(settings.history, given)) THEN
             RAISE NOTICE 'history % has no column "%"; % will apply to a staged column of that name',
                 settings.history, given, argument;
+        END IF;
+        IF name IS NULL AND argument = 'untracked' AND given <> given::name::text THEN
+            name := hevo_internal.column_name_for(given);
         END IF;
         spelled := spelled || coalesce(name, given);
     END LOOP;

@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "catalog/cache.h"
+#include "catalog/field_names.h"
 #include "catalog/markers.h"
 #include "catalog/rights.h"
 #include "catalog/tables.h"
@@ -36,6 +37,10 @@ Oid partition_root(Oid table) {
 }
 
 } // namespace
+
+HEVO_FUNCTION(hevo_column_name_for) {
+    return CStringGetTextDatum(column_name_for(text_argument(fcinfo, 0)));
+}
 
 HEVO_FUNCTION(hevo_is_reserved) {
     PG_RETURN_BOOL(is_reserved(text_argument(fcinfo, 0)));

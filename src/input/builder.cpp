@@ -32,7 +32,8 @@ const char *how_to_give_a_time(const History &history, const Draft &draft) {
 } // namespace
 
 EventBuilder::EventBuilder(const History &history, const Batch &batch)
-    : history_(history), batch_(batch), converters_(make_array<Vector<Converter *> *>(history.columns.size())),
+    : history_(history), batch_(batch), exclusions_(history),
+      converters_(make_array<Vector<Converter *> *>(history.columns.size())),
       id_needs_values_(history.key.empty() &&
                        (history.id_strategy == IdStrategy::Payload || history.id_strategy == IdStrategy::MongoDb)),
       is_wide_(can_outgrow_page(history)) {}
@@ -209,6 +210,8 @@ void EventBuilder::add_values(const Draft &draft, Cell *cells) {
         if (history_.roles[column] == Role::Carried)
             continue;
         Cell &cell = cells[column] = convert(draft.columns[column], column);
+        if (exclusions_.has_nested())
+            cell = exclusions_.filter_cell(history_.columns[column], cell);
         if (cell.is_set())
             continue;
         const bool is_absent = draft.columns[column].state == Given::State::Absent;

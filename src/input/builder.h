@@ -3,7 +3,7 @@
 
 #include "catalog/erasures.h"
 #include "input/converter.h"
-#include "pg/json.h"
+#include "input/exclusions.h"
 
 namespace hevo {
 
@@ -59,6 +59,7 @@ public:
     const History &history() const { return history_; }
     const Batch &batch() const { return batch_; }
     bool is_erased(const Cell *record, Time time) { return erasures_.cover(record, time); }
+    const Exclusions &exclusions() const { return exclusions_; }
     bool gave_ids() const { return gave_ids_; }
     Blame blame;
 
@@ -81,6 +82,7 @@ private:
     const History &history_;
     Batch batch_;
     Erasures erasures_{history_};
+    Exclusions exclusions_;
     MemoryContext context_ = CurrentMemoryContext;
     Span<Vector<Converter *> *> converters_;
     bool id_needs_values_;

@@ -22,6 +22,10 @@ public:
     virtual Names missing_columns() const = 0;
     // The source's columns that must not be stored, even with a rejected row.
     virtual const Bitmapset *excluded_positions() const { return nullptr; }
+    // What may be stored of any other column of a rejected row.
+    virtual Json filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const {
+        return exclusions.filter_value(column, value);
+    }
 
 protected:
     ~Decoder() = default;

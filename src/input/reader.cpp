@@ -78,7 +78,7 @@ void Reader::reject(TupleTableSlot *row, const ErrorData &error, EventSink sink)
     Vector<Event> records = make_vector<Event>();
     if (!history_.identity.empty())
         catch_to_continue([&] { with_default_formats([&] { decoder_.identify(row, records); }); });
-    set_aside(entry_.staged, reason, row_as_jsonb(row, decoder_.excluded_positions()), records);
+    set_aside(entry_.staged, reason, storable(row), records);
     progress_.enter(Progress::Phase::Reading);
 
     for (Event &record : records)
@@ -89,6 +89,18 @@ void Reader::reject(TupleTableSlot *row, const ErrorData &error, EventSink sink)
             record.time = *builder_.batch().at;
             sink(record);
         }
+}
+
+// A rejected row, less all that is excluded.
+Datum Reader::storable(TupleTableSlot *row) const {
+    const Datum columns = row_as_jsonb(row, decoder_.excluded_positions());
+    const Exclusions &exclusions = builder_.exclusions();
+    if (exclusions.empty())
+        return columns;
+    const auto filter = [&](std::string_view column, const Json &value) {
+        return exclusions.filter_unreadable(value, [&] { return decoder_.filter_reject(column, value, exclusions); });
+    };
+    return map_members(Json::of(columns), filter).jsonb();
 }
 
 void Reader::refuse_rival(const Event &row, int64 other_row_number) {

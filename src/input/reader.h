@@ -34,6 +34,7 @@ public:
 private:
     void decode(TupleTableSlot *row, Vector<Event> &events);
     void reject(TupleTableSlot *row, const ErrorData &error, EventSink sink);
+    Datum storable(TupleTableSlot *row) const;
     void set_aside(int64 row_number, const char *reason, Datum row, Span<const Event> records);
 
     const History &history_;
