@@ -1,6 +1,6 @@
 // Debezium's change events, with or without the schema envelope.
+#include "feed/debezium_source.h"
 #include "feed/debezium_values.h"
-#include "input/times.h"
 
 namespace hevo {
 namespace {
@@ -11,45 +11,43 @@ bool is_about_no_row(const Json &event) {
            (event.has("status") && event.has("event_count")) || (event.size() == 1 && event.has("ts_ms"));
 }
 
-std::optional<Time> time_of(const Json &event) {
+// Some connectors have other words for a schema and a table.
+std::string_view first_text(const Json &source, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names)
+        if (const std::string_view text = source[name].text(); !text.empty())
+            return text;
+    return "";
+}
+
+// MongoDB's rows are strings of its own JSON, and Cassandra's hold only the cells that were written.
+bool has_unreadable_row(const Json &event, const Json &source) {
+    const std::string_view connector = source["connector"].text();
+    return connector == "mongodb" || connector == "cassandra" || event["after"].is_string() || source.has("collection");
+}
+
+bool is_wanted(const Json &event, ObjectFilter &filter, bool is_truncate) {
     const Json source = event["source"];
-    // Some connectors' snapshots have a source time of 0, and only the connector's own clock says when they ran.
-    const Json stamped = source["ts_ms"].integer() == 0 ? event : source;
-    if (stamped["ts_us"].is_number())
-        return from_epoch(stamped["ts_us"].number(), 1);
-    if (stamped["ts_ms"].is_number())
-        return from_epoch(stamped["ts_ms"].number(), kMillisecond);
-    return {};
-}
-
-// MySQL's binary log file, the offset in it and the row there, as one number.
-int64 binary_log_position(const Json &source) {
-    constexpr int kRowBits = 12;
-    constexpr int kOffsetBits = 32;
-    constexpr int kFileBits = 19;
-    const auto clamped = [](int64 number, int bits) {
-        return std::clamp<int64>(number, 0, (INT64CONST(1) << bits) - 1);
-    };
-    const std::string_view file = source["file"].text();
-    const int64 number = strtoi64(c_string(file.substr(file.rfind('.') + 1)), nullptr, 10);
-    return clamped(number, kFileBits) << (kOffsetBits + kRowBits) |
-           clamped(source["pos"].integer().value_or(0), kOffsetBits) << kRowBits |
-           clamped(source["row"].integer().value_or(0), kRowBits);
-}
-
-Sequence position_of(const Json &source) {
-    if (source["file"].is_string())
-        return binary_log_position(source);
-    if (source["lsn"].is_null() && source["sequence"].is_string()) {
-        const Json own = Json::of(parsed(c_string(source["sequence"].text()), JSONBOID)).at(1);
-        return own.is_null() ? std::nullopt : Sequence(DatumGetInt64(parsed(c_string(own.spelled()), INT8OID)));
+    const std::string_view schema = first_text(source, {"schema", "db", "keyspace"});
+    const std::string_view table = first_text(source, {"table", "collection"});
+    if (has_unreadable_row(event, source) && (table.empty() || filter.admits(schema, table)))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("its row cannot be read: the connectors for MongoDB and Cassandra are not supported"),
+                errhint("Take each whole record out of its message in a query, and load that with format => 'json'."));
+    if (!filter.picks(schema, table)) {
+        if (table.empty())
+            refuse_message("the change names no table in \"source\"");
+        return false;
     }
-    return source["lsn"].integer();
+    if (is_truncate)
+        filter.check_truncate(schema, table);
+    return true;
 }
 
 // The members of "before" or "after", with their entries in the schema.
 Fields typed_members(const Json &event, const Json &schema, std::string_view part) {
     const Fields fields = members_of(event[part]);
+    if (fields.empty() || schema.is_null())
+        return fields;
     const Json parts = schema["fields"];
     int place = 0;
     while (place < parts.size() && parts.at(place)["field"].text() != part)
@@ -68,7 +66,7 @@ Fields typed_members(const Json &event, const Json &schema, std::string_view par
 }
 
 Op op_named(std::string_view name) {
-    if (name == "c")
+    if (name == "c" || name == "i")
         return Op::Insert;
     if (name == "u")
         return Op::Update;
@@ -91,12 +89,10 @@ public:
         change.is_truncate = name == "t";
         if (!change.is_truncate)
             change.op = op_named(name);
-        const Json source = event["source"];
-        if (!filter.picks(source[source["schema"].is_string() ? "schema" : "db"].text(), source["table"].text()))
+        if (!is_wanted(event, filter, change.is_truncate))
             return;
 
-        change.time = time_of(event);
-        change.sequence = position_of(source);
+        debezium::read_source(event, change);
         change.row = typed_members(event, message["schema"], change.op == Op::Delete ? "before" : "after");
         change.may_end_key_change = change.op == Op::Insert;
         if (change.op == Op::Update)
@@ -109,11 +105,26 @@ public:
         changes.push(change);
     }
 
-    Oid stated_type(const Field &field) const override {
-        const Oid element = debezium::stated_type(element_type(field));
-        return OidIsValid(element) && element != JSONBOID ? get_array_type(element) : debezium::stated_type(field.type);
+    Json filter_message(const Json &message, const Exclusions &exclusions) const override {
+        check_stack_depth();
+        if (!message.has("op") && !message.has("payload") && !message.has("after") && !message.has("before"))
+            return exclusions.filter_record(message);
+        return map_members(message, [&](std::string_view name, const Json &part) {
+            if (name == "payload")
+                return filter_message(part, exclusions);
+            // The statement that made the change spells its values.
+            if (name == "source")
+                return map_members(part, [](std::string_view key, const Json &value) {
+                    return key == "query" || key == "redo_sql" ? std::nullopt : std::optional(value);
+                });
+            if (name == "updateDescription")
+                return Json();
+            return name == "before" || name == "after" || name == "patch" ? exclusions.filter_record(part) : part;
+        });
     }
 
+    bool has_typed_source() const override { return true; }
+    Oid stated_type(const Field &field) const override { return debezium::stated_type(field.type); }
     Json element_type(const Field &field) const override { return field.type["items"]; }
 
     Given read(const Field &field, const Column &column) const override {

@@ -1,5 +1,7 @@
 #include "feed/debezium_values.h"
 
+#include "feed/debezium_shapes.h"
+#include "feed/debezium_times.h"
 #include "input/times.h"
 
 namespace hevo::debezium {
@@ -15,12 +17,13 @@ constexpr int64 kMicro = 1000;
 constexpr int64 kMilli = 1000 * kMicro;
 
 // Logical names, then the schema's own types.
-constexpr std::array<Kind, 34> kKinds{{
+constexpr std::array<Kind, 43> kKinds{{
     {"org.apache.kafka.connect.data.Decimal", NUMERICOID},
     {"org.apache.kafka.connect.data.Date", DATEOID, USECS_PER_DAY *kMicro},
     {"org.apache.kafka.connect.data.Time", TIMEOID, kMilli},
     {"org.apache.kafka.connect.data.Timestamp", TIMESTAMPOID, kMilli},
     {"io.debezium.data.VariableScaleDecimal", NUMERICOID},
+    {"io.debezium.data.Bits", BITOID},
     {"io.debezium.data.Json", JSONBOID},
     {"io.debezium.data.Uuid", UUIDOID},
     {"io.debezium.time.Date", DATEOID, USECS_PER_DAY *kMicro},
@@ -36,7 +39,14 @@ constexpr std::array<Kind, 34> kKinds{{
     {"io.debezium.time.ZonedTimestamp", TIMESTAMPTZOID},
     {"io.debezium.time.ZonedTime", TIMETZOID},
     {"io.debezium.time.MicroDuration", INTERVALOID, kMicro},
+    {"io.debezium.time.NanoDuration", INTERVALOID, 1},
     {"io.debezium.time.Interval", INTERVALOID},
+    {"io.debezium.time.StructuredDate", DATEOID},
+    {"io.debezium.time.StructuredTime", TIMEOID},
+    {"io.debezium.time.StructuredZonedTime", TIMETZOID},
+    {"io.debezium.time.StructuredTimestamp", TIMESTAMPOID},
+    {"io.debezium.time.StructuredZonedTimestamp", TIMESTAMPTZOID},
+    {"io.debezium.time.StructuredDuration", INTERVALOID},
     {"int8", INT2OID},
     {"int16", INT2OID},
     {"int32", INT4OID},
@@ -49,6 +59,7 @@ constexpr std::array<Kind, 34> kKinds{{
     {"string", TEXTOID},
     {"bytes", BYTEAOID},
     {"array", JSONBOID},
+    {"map", JSONBOID},
     {"struct", JSONBOID},
 }};
 
@@ -58,33 +69,36 @@ const Kind *kind_named(std::string_view name) {
 }
 
 const Kind *kind_of(const Json &type) {
+    if (type.is_null())
+        return nullptr;
     const Kind *logical = kind_named(type["name"].text());
     return logical != nullptr ? logical : kind_named(type["type"].text());
 }
 
-// What stands for an untouched TOAST value: this text, as the column's type can hold it.
-bool is_placeholder(const Json &value) {
-    constexpr std::string_view kText = "__debezium_unavailable_value";
-    constexpr std::array<std::string_view, 4> kSpellings{
-        kText, "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==", "b68a35a7-17ad-35b3-af2a-ae46edb4545a",
-        R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})"};
-    if (value.is_string())
-        return std::find(kSpellings.begin(), kSpellings.end(), value.text()) != kSpellings.end();
-    if (value.size() == 1)
-        return is_placeholder(value.is_array() ? value.at(0) : value[kText]);
-    bool is_byte_codes = value.is_array() && value.size() == static_cast<int>(kText.size());
-    for (int i = 0; is_byte_codes && i < value.size(); i++)
-        is_byte_codes = value.at(i).integer() == kText[i];
-    return is_byte_codes;
+bool is_temporal(Oid type) {
+    return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID || type == TIMEOID || type == TIMETZOID ||
+           type == INTERVALOID;
+}
+
+bool is_numeric(Oid type) {
+    return type == NUMERICOID || type == FLOAT8OID || type == FLOAT4OID || type == INT8OID || type == INT4OID ||
+           type == INT2OID || type == MONEYOID || type == OIDOID;
+}
+
+bool is_geometric(Oid type) {
+    return type == POINTOID || type == LINEOID || type == CIRCLEOID || type == LSEGOID || type == BOXOID ||
+           type == PATHOID || type == POLYGONOID;
+}
+
+// An extension's type has no fixed OID.
+bool is_hstore(Oid type) {
+    return type >= FirstNormalObjectId &&
+           ends_with(format_type_extended(type, -1, FORMAT_TYPE_FORCE_QUALIFY), ".hstore");
 }
 
 [[noreturn]] void refuse_ambiguous(const char *question, const char *setting) {
     ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("without a schema it is ambiguous: %s", question),
             errhint("Set value.converter.schemas.enable=true, or %s.", setting));
-}
-
-Datum from_base64(std::string_view text) {
-    return DirectFunctionCall2(binary_decode, text_datum(text), CStringGetTextDatum("base64"));
 }
 
 Datum numeric_of(int64 number) {
@@ -107,41 +121,140 @@ Given decimal(const Json &unscaled, const Json &scale) {
     return Given::of(DirectFunctionCall2(numeric_mul, number, unit), NUMERICOID);
 }
 
-Given counted_time(const Json &value, const Kind &kind, const Column &column) {
-    const std::optional<int64> count = kind.type == INTERVALOID && !value.integer()
-                                           ? DatumGetInt64(DirectFunctionCall1(numeric_int8, value.number()))
-                                           : value.integer();
-    if (kind.type == TIMESTAMPOID && count == 9223372036825200000)
-        return Given::of(TimestampGetDatum(DT_NOEND), TIMESTAMPOID);
-    if (kind.type == TIMESTAMPOID && count == -9223372036832400000)
-        return Given::of(TimestampGetDatum(DT_NOBEGIN), TIMESTAMPOID);
+// What stands for an untouched TOAST value is this text, as the column's type can hold it.
+constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
 
-    int64 microseconds = count.value_or(0) / kMicro;
-    if (!count || (kind.nanoseconds < kMicro ? *count % kMicro != 0
-                                             : pg_mul_s64_overflow(*count, kind.nanoseconds / kMicro, &microseconds)))
-        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-                errmsg("it is out of range, or not a whole number of microseconds"));
-    if (kind.type == DATEOID)
-        return Given::of(DirectFunctionCall1(timestamp_date, from_epoch_microseconds(microseconds)), DATEOID);
-    if (kind.type == TIMESTAMPOID)
-        return Given::of(TimestampGetDatum(from_epoch_microseconds(microseconds)), TIMESTAMPOID);
-    // MySQL's times can be negative, or longer than a day.
-    if (kind.type == TIMEOID && column.base_type != INTERVALOID && microseconds >= 0 && microseconds <= USECS_PER_DAY)
-        return Given::of(TimeADTGetDatum(microseconds), TIMEOID);
-    return Given::of(IntervalPGetDatum(make<Interval>(Interval{microseconds, 0, 0})), INTERVALOID);
+// An element of an array of numbers, in any decimal.handling.mode.
+std::optional<int64> code_in(const Json &element, const Json &type) {
+    if (element.is_number())
+        return element.integer();
+    if (element.has("scale") && element.has("value"))
+        return whole_number(decimal(element["value"], element["scale"]).value);
+    if (const Kind *kind = kind_of(type); kind != nullptr && kind->type == NUMERICOID && element.is_string())
+        return whole_number(decimal(element, type["parameters"]["scale"]).value);
+    return is_plain_number(element.text()) ? whole_number(parsed(c_string(element.text()), NUMERICOID)) : std::nullopt;
+}
+
+bool is_placeholder(const Json &value, const Json &type) {
+    // As it is, in base64, in hex, as a UUID, and as an hstore in JSON.
+    static constexpr std::array<std::string_view, 5> kSpellings{
+        kPlaceholder,
+        "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==", "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565",
+        "b68a35a7-17ad-35b3-af2a-ae46edb4545a", R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})"};
+    if (value.is_string())
+        return std::find(kSpellings.begin(), kSpellings.end(), value.text()) != kSpellings.end();
+    if (value.is_object())
+        return is_placeholder(value[value.size() == 1 ? kPlaceholder : value.has("wkb") ? "wkb" : "value"], {});
+    if (value.size() == 1)
+        return is_placeholder(value.at(0), {});
+    bool is_byte_codes = value.size() == static_cast<int>(kPlaceholder.size());
+    for (int i = 0; is_byte_codes && i < value.size(); i++)
+        is_byte_codes = code_in(value.at(i), type["items"]) == kPlaceholder[i];
+    return is_byte_codes;
+}
+
+// The length that the schema gives a bit string, unless it stands for no limit.
+std::optional<int> stated_bits(const Json &type) {
+    const Json length = type["parameters"]["length"];
+    const int64 count = length.is_null() ? 0 : strtoi64(c_string(length.spelled()), nullptr, 10);
+    return count > 0 && count <= MaxAttrSize ? std::optional(static_cast<int>(count)) : std::nullopt;
+}
+
+// The bytes are a little-endian number, so only a fixed length tells how many zeros lead.
+Given bit_string(const Field &field, const Column &column) {
+    const std::string_view bytes = view_of(from_base64(field.value.text()));
+    const auto bit = [&](std::size_t place) {
+        const std::size_t byte = place / BITS_PER_BYTE;
+        return byte < bytes.size() && (static_cast<uint8>(bytes[byte]) >> (place % BITS_PER_BYTE) & 1) != 0;
+    };
+    int32 declared = column.type.typmod;
+    getBaseTypeAndTypmod(column.type.oid, &declared);
+    int fixed = stated_bits(field.type).value_or(1);
+    if (declared > 0 && (column.base_type == BITOID || column.base_type == VARBITOID))
+        fixed = column.base_type == BITOID ? declared : 1;
+
+    std::size_t length = std::max<std::size_t>(bytes.size() * BITS_PER_BYTE, fixed);
+    while (length > static_cast<std::size_t>(fixed) && !bit(length - 1))
+        length--;
+    char *digits = static_cast<char *>(palloc(length));
+    for (std::size_t i = 0; i < length; i++)
+        digits[i] = bit(length - 1 - i) ? '1' : '0';
+    return Given::text({digits, length});
+}
+
+// From either hstore.handling.mode: an object, or its JSON in a string.
+Given hstore(const Json &value) {
+    const Json pairs = value.is_string() ? Json::parse(value.text()) : value;
+    if (!pairs.is_object())
+        ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION), errmsg("an hstore must come as an object"));
+    StringInfoData text;
+    initStringInfo(&text);
+    const auto quote = [&](std::string_view part) {
+        appendStringInfoChar(&text, '"');
+        for (const char byte : part) {
+            if (byte == '"' || byte == '\\')
+                appendStringInfoChar(&text, '\\');
+            appendStringInfoChar(&text, byte);
+        }
+        appendStringInfoChar(&text, '"');
+    };
+    pairs.each_member([&](std::string_view key, const Json &member) {
+        appendStringInfoString(&text, text.len == 0 ? "" : ",");
+        quote(key);
+        appendStringInfoString(&text, member.is_null() ? "=>NULL" : "=>");
+        if (!member.is_null())
+            quote(member.spelled());
+    });
+    return Given::text(text.data);
+}
+
+// What reads alike with and without a schema, since only the column's type calls for it.
+std::optional<Given> read_for_column(const Json &value, Oid type) {
+    if (value.is_string() && is_temporal(type))
+        return spelled_time(value.text(), type);
+    if (value.is_string() && is_numeric(type)) {
+        static constexpr std::array<std::pair<std::string_view, const char *>, 3> kWords{
+            {{"NAN", "NaN"}, {"POSITIVE_INFINITY", "Infinity"}, {"NEGATIVE_INFINITY", "-Infinity"}}};
+        for (const auto &[word, number] : kWords)
+            if (value.text() == word)
+                return Given::text(number);
+    }
+    if (value.is_boolean() && (type == BITOID || type == VARBITOID))
+        return Given::text(value.is_true() ? "1" : "0");
+    if (value.is_object() && is_geometric(type))
+        return shape_from(value, type);
+    if ((value.is_object() || starts_with(value.text(), "{")) && is_hstore(type))
+        return hstore(value);
+    return {};
+}
+
+std::optional<Given> read_stated_number(const Field &field, const Kind &kind, const Column &column) {
+    // Version 0.1.0 gave a NanoDuration a bigint column.
+    const bool is_kept_as_count = kind.type == INTERVALOID && kind.nanoseconds == 1 && column.base_type == INT8OID;
+    if (kind.nanoseconds != 0 && !is_kept_as_count)
+        return counted_time(field.value, kind.type, kind.nanoseconds, column);
+    if (is_temporal(column.base_type) && field.type["name"].is_string())
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+                errmsg("it is not known what a number of type \"%s\" counts", abridged(field.type["name"].text())),
+                errhint("Give the column a numeric type."));
+    return {};
 }
 
 std::optional<Given> read_stated(const Field &field, const Kind &kind, const Column &column) {
     const Json &value = field.value;
-    if (kind.nanoseconds != 0 && value.is_number())
-        return counted_time(value, kind, column);
+    if (value.is_number())
+        return read_stated_number(field, kind, column);
     if (kind.type == NUMERICOID && value.is_object())
         return decimal(value["value"], value["scale"]);
+    if (is_temporal(kind.type) && value.is_object() && !is_json_type(column.base_type))
+        return structured_time(value, kind.type);
     if (!value.is_string())
         return {};
     if (kind.type == NUMERICOID)
         return decimal(value, field.type["parameters"]["scale"]);
-    if (kind.type == BYTEAOID)
+    if (kind.type == BITOID && column.base_type != BYTEAOID && !is_numeric(column.base_type))
+        return bit_string(field, column);
+    if (kind.type == BYTEAOID || kind.type == BITOID)
         return Given::of(from_base64(value.text()), BYTEAOID);
     if (column.base_type == BYTEAOID)
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("it is ambiguous: a string may be hex, base64 or text"),
@@ -154,36 +267,66 @@ bool could_be_base64(std::string_view text) {
            text.find_first_of(".-_ ") == std::string_view::npos;
 }
 
+// The type of a structured time, by its parts.
+Oid type_of_parts(const Json &parts, Oid otherwise) {
+    if (parts["year"].is_null() && parts["hour"].is_null())
+        return otherwise;
+    const bool is_zoned = parts.has("offsetSeconds");
+    if (parts["year"].is_null())
+        return is_zoned ? TIMETZOID : TIMEOID;
+    return parts["hour"].is_null() ? DATEOID : is_zoned ? TIMESTAMPTZOID : TIMESTAMPOID;
+}
+
 // Only the column's type says what was meant.
-std::optional<Given> read_bare(const Json &value, const Column &column) {
+std::optional<Given> read_bare(const Field &field, const Column &column) {
+    const Json &value = field.value;
     const Oid type = column.base_type;
     if (value.is_number() && type == DATEOID)
-        return counted_time(value, *kind_named("io.debezium.time.Date"), column);
-    if (value.is_number() && (type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == TIMEOID || type == INTERVALOID))
+        return counted_time(value, DATEOID, USECS_PER_DAY * kMicro, column);
+    if (value.is_number() && is_temporal(type))
         refuse_ambiguous("it may count milliseconds, microseconds or nanoseconds", "time.precision.mode=isostring");
-    const bool is_for_number = !value.is_number() && TypeCategory(type) == TYPCATEGORY_NUMERIC;
-    if (is_for_number && value.has("scale") && value.has("value"))
+    if (value.is_object() && is_temporal(type))
+        return structured_time(value, value.has("seconds") ? INTERVALOID : type_of_parts(value, type));
+    if (is_numeric(type) && value.has("scale") && value.has("value"))
         return decimal(value["value"], value["scale"]);
-    if (is_for_number && could_be_base64(value.text()))
+    if (!value.is_string())
+        return {};
+    if (is_numeric(type) && could_be_base64(value.text()))
         refuse_ambiguous("it may be a decimal in base64, whose scale only the schema has",
                          "value.converter.decimal.format=NUMERIC");
-    if (type == BYTEAOID && value.is_string())
+    if (type == BYTEAOID)
         return Given::of(from_base64(value.text()), BYTEAOID);
-    return is_json_type(type) && value.is_string() ? std::optional(Given::text(value.text())) : std::nullopt;
+    if ((type == BITOID || type == VARBITOID) &&
+        (value.text().empty() || value.text().find_first_not_of("01") != std::string_view::npos))
+        return bit_string(field, column);
+    return is_json_type(type) ? std::optional(Given::text(value.text())) : std::nullopt;
+}
+
+Oid scalar_type(const Json &type) {
+    const Kind *kind = kind_of(type);
+    if (kind == nullptr)
+        return InvalidOid;
+    return kind->type == BITOID && !stated_bits(type) ? VARBITOID : kind->type;
 }
 
 } // namespace
 
 Oid stated_type(const Json &type) {
-    const Kind *kind = kind_of(type);
-    return kind != nullptr ? kind->type : InvalidOid;
+    const Json items = type["items"];
+    const Oid element = scalar_type(items);
+    // An array of arrays or of objects is one JSON value.
+    const bool is_array = OidIsValid(element) && (element != JSONBOID || items["type"].text() == "string");
+    return is_array ? get_array_type(element) : scalar_type(type);
 }
 
 std::optional<Given> read_encoded(const Field &field, const Column &column) {
-    if (is_placeholder(field.value))
+    if (is_placeholder(field.value, field.type))
         return Given::unchanged();
     const Kind *kind = kind_of(field.type);
-    return kind != nullptr ? read_stated(field, *kind, column) : read_bare(field.value, column);
+    const bool is_base64 = kind != nullptr && field.type["type"].text() == "bytes";
+    if (const std::optional<Given> given = is_base64 ? std::nullopt : read_for_column(field.value, column.base_type))
+        return given;
+    return kind != nullptr ? read_stated(field, *kind, column) : read_bare(field, column);
 }
 
 } // namespace hevo::debezium

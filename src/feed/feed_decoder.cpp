@@ -4,6 +4,14 @@
 #include "catalog/values.h"
 
 namespace hevo {
+namespace {
+
+// Only such a value is ever left out of an update for being unchanged.
+bool can_be_toasted(const Column &column) {
+    return column.length == -1;
+}
+
+} // namespace
 
 int message_column(const char *source, TupleDesc layout) {
     const Names names = column_names_of(layout);
@@ -67,7 +75,6 @@ Span<const NewColumn> FeedDecoder::new_columns(const History &history) {
 }
 
 void FeedDecoder::bind(EventBuilder &builder) {
-    filter_.report_near_miss(); // as the search for new columns found
     builder_ = &builder;
     map_ = make<FieldMap>(builder.history(), format_);
     was_seen_ = make_array<bool>(builder.history().columns.size());
@@ -76,18 +83,29 @@ void FeedDecoder::bind(EventBuilder &builder) {
 Names FeedDecoder::missing_columns() const {
     const History &history = builder_->history();
     Vector<const char *> missing = make_vector<const char *>();
-    for (int column = 0; saw_whole_row_ && column < history.columns.size(); column++)
-        if (!was_seen_[column] && history.roles[column] != Role::Carried)
+    for (int column = 0; column < history.columns.size(); column++)
+        if (!was_seen_[column] && history.roles[column] != Role::Carried &&
+            (saw_whole_row_ || (saw_update_ && !can_be_toasted(history.columns[column]))))
             missing.push(history.column_names[column]);
     return missing;
 }
 
+Json FeedDecoder::filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const {
+    if (column != NameStr(TupleDescAttr(source_.layout(), position_)->attname))
+        return exclusions.excludes(column) ? Json() : exclusions.filter_value(column, value);
+    if (!value.is_string())
+        return format_.filter_message(value, exclusions);
+    return Json::string(format_.filter_message(Json::parse(value.text()), exclusions).spelled());
+}
+
 void FeedDecoder::decode(TupleTableSlot *row, Vector<Event> &events) {
+    IntervalStyle = format_.interval_style(); // until the caller leaves the default formats
     for (Change &change : changes_in(row))
         add_events(change, events);
 }
 
 void FeedDecoder::identify(TupleTableSlot *row, Vector<Event> &events) {
+    IntervalStyle = format_.interval_style();
     for (const Change &change : changes_in(row))
         catch_to_continue([&] { events.push(builder_->identify(draft_of(change, change.row, true))); });
 }
@@ -99,8 +117,10 @@ void FeedDecoder::order_around_truncates(Change &change) {
     const std::optional<Time> time = change.time ? change.time : builder_->batch().at;
     if (time != truncated_at_)
         truncates_ = 0;
-    if (truncates_ > 0)
+    if (truncates_ > 0) {
         change.sequence = truncates_;
+        change.log.id = Log::kNone;
+    }
     if (change.is_truncate) {
         truncated_at_ = time;
         truncates_++;
@@ -109,6 +129,7 @@ void FeedDecoder::order_around_truncates(Change &change) {
 
 void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     const History &history = builder_->history();
+    warn_of_connector(change.unknown_connector);
     order_around_truncates(change);
     const std::optional<Event> former = former_record(change);
     Draft &draft = draft_of(change, change.row, change.op == Op::Delete);
@@ -139,9 +160,21 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     if (event->is_delete() && event->sequence) {
         last_delete_.reset();
         MemoryContextReset(last_delete_context_);
-        in_context(last_delete_context_, [&] { copy_contents(history, *event); });
+        in_context(last_delete_context_, [&] {
+            copy_contents(history, *event);
+            last_delete_subsequence_ = change.subsequence.empty() ? "" : view_of(text_datum(change.subsequence));
+        });
         last_delete_ = event;
     }
+}
+
+void FeedDecoder::warn_of_connector(std::string_view connector) {
+    if (!connector.empty() && !std::exchange(has_warned_of_connector_, true))
+        ereport(WARNING,
+                errmsg("the positions of connector \"%s\" cannot be read, so its changes are ordered by time",
+                       abridged(connector)),
+                errdetail("Changes to one record at one time are taken in the order in which they arrive."),
+                errhint("Load the messages in the order of their topic."));
 }
 
 void FeedDecoder::warn_of_lost_values(const Draft &insert) {
@@ -159,7 +192,7 @@ std::optional<Event> FeedDecoder::former_record(const Change &change) {
     if (history.key.empty() || builder_->batch().purpose != Purpose::Changes)
         return {};
     if (deletion && change.may_end_key_change && deletion->time == change.time &&
-        deletion->sequence == change.sequence) {
+        deletion->sequence == change.sequence && last_delete_subsequence_ == change.subsequence) {
         copy_contents(history, *deletion);
         return deletion;
     }
@@ -173,8 +206,15 @@ std::optional<Event> FeedDecoder::former_record(const Change &change) {
 Given FeedDecoder::read(const Field &field, const Column &column) {
     if (field.value.is_null())
         return Given::null();
-    builder_->blame = {column.name, nullptr, &field.value};
-    const Given given = format_.read(field, column);
+    // The blame outlives this call if it fails.
+    const Exclusions &exclusions = builder_->exclusions();
+    const Field &kept =
+        exclusions.has_nested()
+            ? *make<Field>(Field{field.name, exclusions.filter_value(field.name, field.value), field.type})
+            : field;
+    builder_->blame = {column.name, nullptr, &kept.value};
+    const Given given = format_.read(kept, column);
+    check_inferred_type(builder_->history(), format_, kept, column, given);
     builder_->blame = {};
     return given;
 }
@@ -187,7 +227,7 @@ Draft &FeedDecoder::draft_of(const Change &change, Fields fields, bool key_only)
     draft.sequence = change.sequence;
     draft.subsequence = change.subsequence;
     draft.log = change.log;
-    draft.omits_unchanged = change.omits_unchanged;
+    saw_update_ |= change.omits_unchanged;
     saw_whole_row_ |= !key_only && !change.is_truncate && !change.omits_unchanged;
 
     const Span<Place> places = map_->place(fields);
@@ -210,14 +250,20 @@ Draft &FeedDecoder::draft_of(const Change &change, Fields fields, bool key_only)
     return draft;
 }
 
-// Under REPLICA IDENTITY FULL, the old row has the values that an update leaves out.
+// Under REPLICA IDENTITY FULL, the old row has the values that an update leaves out. Else they are unchanged if they
+// may have been TOASTed, and otherwise their columns are gone from the source.
 void FeedDecoder::add_omitted(const Change &change, Draft &draft) {
     if (!change.omits_unchanged)
         return;
+    const History &history = builder_->history();
     const Span<Place> places = map_->place(change.former);
     for (int i = 0; i < places.size(); i++)
         if (const int column = places[i].column; column >= 0 && draft.columns[column].state == Given::State::Absent)
-            draft.columns[column] = read(change.former[i], builder_->history().columns[column]);
+            draft.columns[column] = read(change.former[i], history.columns[column]);
+    for (int column = 0; column < history.columns.size(); column++)
+        if (draft.columns[column].state == Given::State::Absent && history.roles[column] != Role::Carried &&
+            can_be_toasted(history.columns[column]))
+            draft.columns[column] = Given::unchanged();
 }
 
 // See HistorySchema::replaced().
@@ -225,7 +271,7 @@ Value FeedDecoder::link_of(Fields replaced) {
     const Span<Place> places = map_->place(replaced);
     JsonObjectBuilder link;
     for (int i = 0; i < places.size(); i++) {
-        Json value = replaced[i].value;
+        Json value = builder_->exclusions().filter_value(replaced[i].name, replaced[i].value);
         if (places[i].column < 0) {
             if (value.is_null() && !places[i].is_ignored)
                 link.add(places[i].name, value);

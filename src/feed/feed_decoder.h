@@ -22,11 +22,16 @@ public:
     void decode(TupleTableSlot *row, Vector<Event> &events) override;
     void identify(TupleTableSlot *row, Vector<Event> &events) override;
     Names missing_columns() const override;
+    Json filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const override;
+
+    // Once the messages have been read. See ObjectFilter.
+    void report_no_match(bool is_normal) const { filter_.report_no_match(is_normal); }
 
 private:
     Span<Change> changes_in(const TupleTableSlot *row);
     void add_events(Change &change, Vector<Event> &events);
     void order_around_truncates(Change &change);
+    void warn_of_connector(std::string_view connector);
     void warn_of_lost_values(const Draft &insert);
     std::optional<Event> former_record(const Change &change);
 
@@ -44,11 +49,14 @@ private:
     const FieldMap *map_ = nullptr;
     Span<bool> was_seen_;
     bool saw_whole_row_ = false;
+    bool saw_update_ = false; // of those that omit what they left unchanged
 
     std::optional<Time> truncated_at_;
     int64 truncates_ = 0;
+    bool has_warned_of_connector_ = false;
     bool has_warned_ = false;
     std::optional<Event> last_delete_;
+    std::string_view last_delete_subsequence_;
     MemoryContext last_delete_context_ = new_context("hevo last delete");
 };
 

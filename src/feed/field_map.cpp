@@ -1,23 +1,12 @@
 #include "feed/field_map.h"
 
-#include "pg/sha256.h"
+#include "catalog/field_names.h"
+#include "input/times.h"
 
 namespace hevo {
 namespace {
 
 constexpr int kMostFields = 10000;
-
-// A name that no column can have ends in a hash of the whole, so that two never become one.
-const char *column_name_for(std::string_view field) {
-    const char *name = c_string(field);
-    if (!field.empty() && field.size() < NAMEDATALEN && !is_reserved(name) && SystemAttributeByName(name) == nullptr)
-        return name;
-    constexpr int kHashBytes = 6;
-    // Underscores go, as a reserved prefix would stay reserved.
-    const char *stem = name + (is_reserved(name) ? strspn(name, "_") : 0);
-    const int kept = pg_mbcliplen(stem, static_cast<int>(strlen(stem)), NAMEDATALEN - 2 - 2 * kHashBytes);
-    return psprintf("%.*s_%s", kept, stem, TextDatumGetCString(hex_text(sha256(field).view().substr(0, kHashBytes))));
-}
 
 Oid type_of_json(const Json &value) {
     if (value.is_number())
@@ -35,6 +24,25 @@ Oid common_type(Oid left, Oid right) {
         return JSONBOID;
     return TypeCategory(left) == TYPCATEGORY_NUMERIC && TypeCategory(right) == TYPCATEGORY_NUMERIC ? NUMERICOID
                                                                                                    : TEXTOID;
+}
+
+// Whether a numeric or a boolean prints the text as it is.
+bool is_printed_form(std::string_view text, Oid type) {
+    if (type == BOOLOID)
+        return text == "true" || text == "false";
+    if (text == "NaN" || text == "Infinity" || text == "-Infinity")
+        return true;
+    return is_plain_number(text) && printed(parsed(c_string(text), NUMERICOID), NUMERICOID) == text;
+}
+
+// Whether a column whose type may have been inferred would hold a value of another type as something that it is not.
+bool would_change(const Format &format, const Given &given, Oid type) {
+    if (given.type == TEXTOID)
+        return (type == NUMERICOID || type == BOOLOID) && !is_printed_form(view_of(given.value), type);
+    // A database's 0 and 1 may well be meant as booleans.
+    if (format.has_typed_source())
+        return false;
+    return type == NUMERICOID || type == BOOLOID || (type == TEXTOID && given.type == JSONBOID);
 }
 
 } // namespace
@@ -55,18 +63,23 @@ Place FieldMap::place_exactly(std::string_view field) const {
             return {name, -1, control_named(name), true};
         const std::array own = history_.own_controls();
         for (std::size_t control = 0; control < own.size(); control++)
-            if (own[control] != nullptr && same_ignoring_case(own[control], field))
+            if (own[control] != nullptr && names_field(own[control], field))
                 place.control = static_cast<Control>(control);
     }
     place.name = column_name_for(field);
-    const int *found = std::partition_point(by_name_.begin(), by_name_.end(), [&](int column) {
-        return strcmp(history_.column_names[column], place.name) < 0;
-    });
-    if (found != by_name_.end() && strcmp(history_.column_names[*found], place.name) == 0)
-        place.column = *found;
-    else
-        place.is_ignored = find_name(history_.ignored, place.name) >= 0;
+    const int column = column_named(place.name);
+    // A long name can be excluded and yet have a column, whose name is another.
+    place.is_ignored =
+        (column < 0 || field != place.name) && std::any_of(history_.ignored.begin(), history_.ignored.end(),
+                                                           [&](const char *name) { return names_field(name, field); });
+    place.column = place.is_ignored ? -1 : column;
     return place;
+}
+
+int FieldMap::column_named(const char *name) const {
+    const int *found = std::partition_point(
+        by_name_.begin(), by_name_.end(), [&](int column) { return strcmp(history_.column_names[column], name) < 0; });
+    return found != by_name_.end() && strcmp(history_.column_names[*found], name) == 0 ? *found : -1;
 }
 
 // A column that a message added has its field's exact name, so one that differs in case is another field.
@@ -79,6 +92,27 @@ int FieldMap::declared_ignoring_case(const char *name) const {
 }
 
 Span<Place> FieldMap::place(Fields fields) const {
+    const auto is_same = [](const Field &field, std::string_view name) { return field.name == name; };
+    for (std::size_t i = 0; i < layout_count_; i++)
+        if (std::equal(fields.begin(), fields.end(), layouts_[i].fields.begin(), layouts_[i].fields.end(), is_same))
+            return layouts_[i].places;
+    const Span<Place> places = work_out(fields);
+    if (layout_count_ < layouts_.size())
+        in_context(context_, [&] { remember(fields, places); });
+    return places;
+}
+
+void FieldMap::remember(Fields fields, Span<Place> places) const {
+    const Layout layout{make_array<std::string_view>(fields.size()), make_array<Place>(fields.size())};
+    for (int i = 0; i < fields.size(); i++) {
+        layout.fields[i] = c_string(fields[i].name);
+        layout.places[i] = places[i];
+        layout.places[i].name = pstrdup(places[i].name);
+    }
+    layouts_[layout_count_++] = layout;
+}
+
+Span<Place> FieldMap::work_out(Fields fields) const {
     if (fields.size() > kMostFields)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("the record has more than %d fields", kMostFields),
@@ -90,7 +124,7 @@ Span<Place> FieldMap::place(Fields fields) const {
             ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
                     errmsg("fields \"%s\" and \"%s\" could both be column \"%s\"", taker[column]->name, place.name,
                            history_.column_names[column]),
-                    errhint("Add a column with the exact name of each."));
+                    errhint("Add a column with the exact name of each, as it is given here."));
         taker[column] = &place;
         place.column = column;
     };
@@ -99,9 +133,16 @@ Span<Place> FieldMap::place(Fields fields) const {
         if (places[i].column >= 0)
             take(places[i], places[i].column);
     }
-    for (Place &place : places) {
+    for (int i = 0; i < fields.size(); i++) {
         CHECK_FOR_INTERRUPTS();
-        const int column = place.column < 0 && !place.is_ignored ? declared_ignoring_case(place.name) : -1;
+        Place &place = places[i];
+        if (place.column >= 0 || place.is_ignored)
+            continue;
+        const bool is_long = fields[i].name.size() >= NAMEDATALEN;
+        const char *name = is_long ? c_string(cut_name(fields[i].name)) : place.name;
+        int column = is_long && !is_reserved(name) ? column_named(name) : -1;
+        if (column < 0)
+            column = declared_ignoring_case(name);
         if (column >= 0 &&
             (taker[column] == nullptr || strcmp(taker[column]->name, history_.column_names[column]) != 0))
             take(place, column);
@@ -115,6 +156,20 @@ bool FieldMap::has_key(Fields fields, Span<Place> places) const {
         found += static_cast<int>(places[i].column >= 0 && history_.roles[places[i].column] == Role::Carried &&
                                   !fields[i].value.is_null());
     return found == history_.key.size();
+}
+
+void check_inferred_type(const History &history, const Format &format, const Field &field, const Column &column,
+                         const Given &given) {
+    const Oid type = column.type.oid;
+    if (!given.is_set() || given.type == type || column.number < history.declared_columns || !field.type.is_null() ||
+        column.type.typmod >= 0 || !would_change(format, given, type))
+        return;
+    const char *name = quote_identifier(column.name);
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("the column was added as %s, which would not keep this value as it is", format_type_be(type)),
+            given.type == JSONBOID
+                ? errhint("Run ALTER TABLE %s ALTER COLUMN %s TYPE jsonb USING to_jsonb(%s).", history.name, name, name)
+                : errhint("Run ALTER TABLE %s ALTER COLUMN %s TYPE text.", history.name, name));
 }
 
 bool needs_column(const Change &change, const Field &field) {

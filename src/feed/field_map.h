@@ -25,13 +25,31 @@ public:
     bool has_key(Fields fields, Span<Place> places) const;
 
 private:
+    // The places of one list of fields.
+    struct Layout {
+        Span<std::string_view> fields;
+        Span<Place> places;
+    };
+
+    Span<Place> work_out(Fields fields) const;
+    void remember(Fields fields, Span<Place> places) const;
     Place place_exactly(std::string_view field) const;
+    int column_named(const char *name) const;
     int declared_ignoring_case(const char *name) const;
 
     const History &history_;
     bool has_control_fields_;
     Span<int> by_name_;
+    MemoryContext context_ = CurrentMemoryContext;
+    // Most messages have the same few lists.
+    mutable std::array<Layout, 8> layouts_{};
+    mutable std::size_t layout_count_ = 0;
 };
+
+// A column that came after the history's own may have its type from the look of the first values. Raises an error
+// for a value of another look which that type would not give back, such as "00501" in a numeric.
+void check_inferred_type(const History &history, const Format &format, const Field &field, const Column &column,
+                         const Given &given);
 
 // In a change that omits what it left unchanged, even a null says something.
 bool needs_column(const Change &change, const Field &field);

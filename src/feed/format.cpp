@@ -1,9 +1,5 @@
 #include "feed/format.h"
 
-extern "C" {
-#include "utils/varlena.h"
-}
-
 namespace hevo {
 namespace {
 
@@ -19,14 +15,6 @@ template <typename Spell> Given text_array_of(const Json &array, Spell spell) {
     return Given::of(makeArrayResult(elements, CurrentMemoryContext), TEXTARRAYOID);
 }
 
-// A slip of one letter, or the wrong words before the last dot.
-bool is_near_miss(std::string_view object, std::string_view name) {
-    object.remove_prefix(object.rfind('.') + 1);
-    return object.size() < NAMEDATALEN && name.size() < NAMEDATALEN &&
-           varstr_levenshtein_less_equal(object.data(), static_cast<int>(object.size()), name.data(),
-                                         static_cast<int>(name.size()), 1, 1, 1, 1, true) <= 1;
-}
-
 class FlatJson final : public Format {
 public:
     void decode(const Json &message, ObjectFilter & /*filter*/, Vector<Change> &changes) const override {
@@ -34,33 +22,13 @@ public:
             refuse_message("the message is not a JSON object");
         changes.push({}).row = members_of(message);
     }
+    Json filter_message(const Json &message, const Exclusions &exclusions) const override {
+        return exclusions.filter_record(message);
+    }
     bool has_control_fields() const override { return true; }
 };
 
 } // namespace
-
-bool ObjectFilter::picks(std::string_view schema, std::string_view name) {
-    const char *full = schema.empty() ? c_string(name) : psprintf("%s.%s", c_string(schema), c_string(name));
-    if (object_ != nullptr && !same_ignoring_case(object_, name) && strcmp(object_, full) != 0) {
-        passed_over_++;
-        if (picked_ == nullptr && near_miss_ == nullptr && is_near_miss(object_, name))
-            near_miss_ = MemoryContextStrdup(context_, full);
-        return false;
-    }
-    if (picked_ == nullptr)
-        picked_ = MemoryContextStrdup(context_, full);
-    if (strcmp(picked_, full) != 0)
-        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-                errmsg("it is about \"%s\", but an earlier change was about \"%s\"", abridged(full), abridged(picked_)),
-                errhint("Pick one, as in object => %s.", quote_literal_cstr(abridged(picked_))));
-    return true;
-}
-
-void ObjectFilter::report_near_miss() const {
-    if (picked_ == nullptr && near_miss_ != nullptr)
-        ereport(NOTICE, errmsg("no message is about \"%s\"", abridged(object_)),
-                errhint("Perhaps you meant object => %s.", quote_literal_cstr(abridged(near_miss_))));
-}
 
 Given Format::read(const Field &field, const Column &column) const {
     if (is_json_type(column.base_type))
@@ -69,7 +37,8 @@ Given Format::read(const Field &field, const Column &column) const {
         return given_of(field.value, false);
 
     Column of_element;
-    of_element.base_type = getBaseType(get_element_type(column.base_type));
+    of_element.type = {get_element_type(column.base_type), column.type.typmod};
+    of_element.base_type = getBaseType(of_element.type.oid);
     return text_array_of(field.value, [&](const Json &element) {
         const Given given = read({field.name, element, element_type(field)}, of_element);
         return given.is_set() && given.type != BOOLOID ? printed(given.value, given.type) : element.spelled();
@@ -85,9 +54,7 @@ Span<Change> decode_message(const Format &format, const Given &message, ObjectFi
     Vector<Change> changes = make_vector<Change>();
     if (message.is_blank())
         return changes;
-    const Json document = Json::of(
-        message.type == JSONBOID ? message.value
-                                 : DirectFunctionCall1(jsonb_in, CStringGetDatum(c_string(view_of(message.value)))));
+    const Json document = message.type == JSONBOID ? Json::of(message.value) : Json::parse(view_of(message.value));
     if (document.is_nested_deeper_than(kDeepestNesting))
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("the message is nested more than %d deep", kDeepestNesting),
@@ -121,6 +88,14 @@ Given given_of(const Json &value, bool as_array) {
 
 bool is_json_type(Oid type) {
     return type == JSONBOID || type == JSONOID;
+}
+
+Datum from_base64(std::string_view text) {
+    return DirectFunctionCall2(binary_decode, text_datum(text), CStringGetTextDatum("base64"));
+}
+
+std::optional<Time> commit_time(std::optional<Time> stated) {
+    return stated == 0 ? std::nullopt : stated;
 }
 
 void refuse_message(const char *problem) {

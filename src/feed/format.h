@@ -1,8 +1,9 @@
 // What a change feed's format must tell: the changes in a message, and the meaning of their values.
 #pragma once
 
+#include "feed/object_filter.h"
 #include "input/converter.h"
-#include "pg/json.h"
+#include "input/exclusions.h"
 
 namespace hevo {
 
@@ -21,6 +22,7 @@ struct Change {
     Sequence sequence;
     std::string_view subsequence; // the rest of a position that does not fit a sequence: bytes, compared as unsigned
     Log log;                      // with the skew that applies unless the history sets one
+    std::string_view unknown_connector; // whose positions cannot be read
     Fields row;
     Fields former;                  // the row before an update, or its key
     std::optional<Fields> replaced; // the values that an update replaced, where only they can order it
@@ -28,28 +30,11 @@ struct Change {
     bool may_end_key_change = false; // an insert that belongs to a delete just before it at the same position
 };
 
-// Picks the changes of one table or one kind of object.
-class ObjectFilter {
-public:
-    explicit ObjectFilter(const char *object) : object_(object) {}
-
-    // Raises an error rather than pick two different ones.
-    bool picks(std::string_view schema, std::string_view name);
-    int64 passed_over() const { return passed_over_; }
-    // It is normal that nothing was picked, unless something of nearly that name was passed over.
-    void report_near_miss() const;
-
-private:
-    const char *object_; // nullptr for whatever comes
-    const char *picked_ = nullptr;
-    const char *near_miss_ = nullptr;
-    int64 passed_over_ = 0;
-    MemoryContext context_ = CurrentMemoryContext;
-};
-
 class Format {
 public:
     virtual void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const = 0;
+    // What may be kept of a rejected message, which need not be well formed.
+    virtual Json filter_message(const Json &message, const Exclusions &exclusions) const = 0;
     // The type of the column that a new field adds, or InvalidOid to go by its JSON.
     virtual Oid stated_type(const Field & /*field*/) const { return InvalidOid; }
     // For a value that is not null.
@@ -59,6 +44,10 @@ public:
     // Whether an update leaves out values that it did not change.
     virtual bool omits_unchanged() const { return false; }
     virtual bool has_control_fields() const { return false; }
+    // Whether the source is a database, in which a field keeps its type from one message to the next.
+    virtual bool has_typed_source() const { return false; }
+    // The IntervalStyle under which its text is read.
+    virtual int interval_style() const { return INTSTYLE_POSTGRES; }
 
 protected:
     ~Format() = default;
@@ -78,6 +67,9 @@ Fields members_of(const Json &object);
 // A JSON value as the SQL value most like it. An array becomes text[] if `as_array`.
 Given given_of(const Json &value, bool as_array);
 bool is_json_type(Oid type);
+Datum from_base64(std::string_view text);
+// PostgreSQL's zero, 2000-01-01, is what a transaction has that was replayed from elsewhere with no time.
+std::optional<Time> commit_time(std::optional<Time> stated);
 [[noreturn]] void refuse_message(const char *problem);
 
 } // namespace hevo

@@ -6,9 +6,9 @@
 namespace hevo {
 namespace {
 
-std::optional<Time> commit_time(const Json &message) {
+std::optional<Time> time_of(const Json &message) {
     const Json time = message["timestamp"];
-    return time.is_null() ? std::nullopt : std::optional(parse_time(time.spelled()));
+    return time.is_null() ? std::nullopt : commit_time(parse_time(time.spelled()));
 }
 
 Sequence position_in(const Json &lsn) {
@@ -69,10 +69,12 @@ void decode_transaction(const Json &message, ObjectFilter &filter, Vector<Change
             changes.push(change_of(op_named(item["kind"].text()),
                                    parallel_fields(item["columnnames"], item["columntypes"], item["columnvalues"]),
                                    parallel_fields(old["keynames"], old["keytypes"], old["keyvalues"])));
-        change.time = commit_time(message);
+        change.time = time_of(message);
         // Each change took more than a byte of the log, so these positions are all the transaction's own.
-        change.sequence =
-            std::max<int64>(position_in(message["nextlsn"]).value_or(0), list.size()) - list.size() + place;
+        const Sequence end = position_in(message["nextlsn"]);
+        change.sequence = std::max<int64>(end.value_or(0), list.size()) - list.size() + place;
+        if (!end)
+            change.log.id = Log::kNone;
     }
 }
 
@@ -85,8 +87,36 @@ void decode_change(const Json &message, ObjectFilter &filter, Vector<Change> &ch
                                                 : change_of(op_named(action), listed_fields(message["columns"]),
                                                             listed_fields(message["identity"])));
     change.is_truncate = action == "T";
-    change.time = commit_time(message);
+    if (change.is_truncate)
+        filter.check_truncate(message["schema"].text(), message["table"].text());
+    change.time = time_of(message);
     change.sequence = position_in(message["lsn"]);
+}
+
+// Format 1 keeps names and values apart, so an excluded value becomes null.
+Json filter_values(const Json &names, const Json &values, const Exclusions &exclusions) {
+    if (!values.is_array() || names.size() != values.size())
+        return {};
+    int place = 0;
+    return map_elements(values, [&](const Json &value) {
+        const std::string_view name = names.at(place++).text();
+        return exclusions.excludes(name) ? Json() : exclusions.filter_value(name, value);
+    });
+}
+
+// Of a message in either format, or any part of one.
+Json filter_part(const Json &part, const Exclusions &exclusions) {
+    check_stack_depth();
+    if (part.is_array())
+        return map_elements(part, [&](const Json &element) { return filter_part(element, exclusions); });
+    return map_members(part, [&](std::string_view key, const Json &member) {
+        if (key == "columnvalues" || key == "keyvalues")
+            return filter_values(part[key == "keyvalues" ? "keynames" : "columnnames"], member, exclusions);
+        if (key != "value")
+            return filter_part(member, exclusions);
+        const std::string_view name = part["name"].text();
+        return exclusions.excludes(name) ? Json() : exclusions.filter_value(name, member);
+    });
 }
 
 // The types that mean the same in every database. A message must not pick any other code to run.
@@ -125,6 +155,9 @@ Oid type_named(std::string_view name) {
 class Wal2Json final : public Format {
 public:
     bool omits_unchanged() const override { return true; }
+    bool has_typed_source() const override { return true; }
+    // The source may print in any style. Only this one reads them all, as in it "-1 2:03:04" is negative throughout.
+    int interval_style() const override { return INTSTYLE_SQL_STANDARD; }
 
     void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const override {
         if (message["change"].is_array())
@@ -133,6 +166,11 @@ public:
             decode_change(message, filter, changes);
         else
             refuse_message("the message has neither the \"change\" list nor the \"action\" of wal2json");
+    }
+
+    Json filter_message(const Json &message, const Exclusions &exclusions) const override {
+        return message.has("change") || message.has("action") ? filter_part(message, exclusions)
+                                                              : exclusions.filter_record(message);
     }
 
     Oid stated_type(const Field &field) const override {

@@ -80,8 +80,8 @@ class Fuzz(DatabaseTest):
         def run(rng):
             # Half the histories have typed columns to convert to, and the others get theirs from the messages.
             self.sql(f"CREATE TABLE shape ({rng.choice([messages.SHAPE, 'id text PRIMARY KEY'])})")
-            self.sql("SELECT hevo.create_history('history', 'shape', partial => %s, long_key => %s)",
-                     rng.random() < 0.2, rng.random() < 0.2)
+            self.sql("SELECT hevo.create_history('history', 'shape', partial => %s, long_key => %s, exclude => %s)",
+                     rng.random() < 0.2, rng.random() < 0.2, rng.choice(["{}", "{doc.k.m}"]))
             if rng.random() < 0.5:
                 self.assertEqual(self.load(mutator.samples, format).rejected, 0)
             batch = [mutator.message(rng) for _ in range(BATCH)]

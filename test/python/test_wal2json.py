@@ -79,6 +79,36 @@ class Wal2Json(DatabaseTest):
                     self.load(history, f"version = {version}")
                     self.assert_is_current(history)
 
+    def test_values_printed_in_any_style(self):
+        self.sql("""CREATE TABLE item (id integer PRIMARY KEY, lag interval, lags interval[], born date,
+                                       seen_at timestamptz);
+                    INSERT INTO item SELECT id, lag, ARRAY[lag], '2025-03-25', '2025-03-25 05:06:07.5+00'
+                    FROM unnest('{-1 days -02:03:04, -1 days +02:03:04, 1 day -02:03:04, -1 years -2 mons, -00:00:01.5,
+                                  -1 mons +3 days 04:05:06, -1 mons -3 days -04:05:06, 0}'::interval[])
+                         WITH ORDINALITY AS lags (lag, id);
+                    SET timezone = 'Europe/Berlin'""")
+        for number, styles in enumerate([("postgres", "ISO"), ("sql_standard", "SQL, DMY"), ("iso_8601", "German"),
+                                         ("postgres_verbose", "Postgres, MDY")]):
+            with self.subTest(styles):
+                self.sql("DROP TABLE IF EXISTS messages; SET intervalstyle = %s; SET datestyle = %s", *styles)
+                self.stage()
+                self.sql("RESET intervalstyle; SET datestyle = 'ISO, MDY'")
+                history = self.value("SELECT hevo.create_history(%s, 'item')", f"history_{number}")
+                self.load(history, "version = 2")
+                self.assert_is_current(history)
+
+    def test_only_what_can_be_toasted_outlives_an_update_that_omits_it(self):
+        self.sql("""CREATE TABLE item (id integer PRIMARY KEY, n integer, note text, v integer);
+                    ALTER TABLE item ALTER note SET STORAGE EXTERNAL;
+                    SELECT hevo.create_history('history', 'item');
+                    INSERT INTO item VALUES (1, 5, repeat('x', 5000), 1)""")
+        self.sql("SELECT pg_sleep(0.002); ALTER TABLE item DROP n; UPDATE item SET v = 2")
+        self.stage()
+        self.load("history", """version = 2 AND payload::jsonb ->> 'action' = 'I'""")
+        self.load("history", """version = 2 AND payload::jsonb ->> 'action' = 'U'""")
+        self.assertEqual(self.sql("SELECT n, length(note) FROM history WHERE __hevo__is_active"), [(None, 5000)])
+        self.assertEqual(self.value("SELECT columns_missing FROM hevo.loads ORDER BY load_id DESC"), ["n"])
+
     def test_random_changes_in_any_order(self):
         def run(rng):
             self.step(f"""CREATE TABLE item (id integer PRIMARY KEY, v integer, note text);
