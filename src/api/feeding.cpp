@@ -73,6 +73,7 @@ HEVO_FUNCTION(hevo_load_inserted) {
         return 0;
     StoredSource rows(feeder.source, RelationGetDescr(staged), trigger.tg_newtable);
     Request request{feeder.history, &rows, reading_of(arguments[1], arguments[2], arguments[3])};
+    request.reading.is_attached = true;
     request.logged_source = rows.name();
     run_as_feeder(request.history, staged, [&] { load_changes(request); });
     return 0;

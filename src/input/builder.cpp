@@ -214,10 +214,9 @@ void EventBuilder::add_values(const Draft &draft, Cell *cells) {
             cell = exclusions_.filter_cell(history_.columns[column], cell);
         if (cell.is_set())
             continue;
-        const bool is_absent = draft.columns[column].state == Given::State::Absent;
-        if (is_partial || (is_absent && draft.omits_unchanged))
+        if (is_partial)
             cell = Cell::unchanged();
-        else if (is_absent)
+        else if (draft.columns[column].state == Given::State::Absent)
             cell = history_.columns[column].if_absent;
     }
 }

@@ -27,7 +27,6 @@ struct Draft {
     Sequence sequence;
     std::string_view subsequence;
     Log log;
-    bool omits_unchanged = false;
     bool names_row = false; // a delete whose columns are the row that it removes
 
     explicit Draft(const History &history) : columns(make_array<Given>(history.columns.size())) {}

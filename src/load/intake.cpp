@@ -2,7 +2,6 @@
 
 #include "catalog/in_use.h"
 #include "catalog/markers.h"
-#include "feed/feed_decoder.h"
 #include "input/row_decoder.h"
 #include "load/evolve.h"
 
@@ -28,7 +27,7 @@ Intake::Intake(const Request &request, LoadKind kind)
     if (const Format *format = request.reading.format) {
         message_column(source->name(), source->layout());
         source = messages_ = make<StoredSource>(*source);
-        decoder = make<FeedDecoder>(*format, request.reading.object, *messages_);
+        decoder = feed_ = make<FeedDecoder>(*format, request.reading.object, *messages_);
     } else {
         decoder = make<RowDecoder>(*source);
     }
@@ -56,8 +55,10 @@ Merge Intake::merge_with(Span<const Marker> markers) {
 LoadEntry Intake::run(Callback<Tally &> read_and_merge) {
     Tally tally;
     keep_in_use(*history_, [&] { read_and_merge(tally); });
-    if (messages_ != nullptr)
+    if (feed_ != nullptr) {
         messages_->discard();
+        feed_->report_no_match(request_.reading.is_attached);
+    }
     entry_.finish(tally);
     if (request_.preview == nullptr) {
         log_load(*history_, entry_);

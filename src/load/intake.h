@@ -1,7 +1,7 @@
 // What a load of changes and a load of a snapshot have in common: from the request to the entry in the log.
 #pragma once
 
-#include "feed/format.h"
+#include "feed/feed_decoder.h"
 #include "input/reader.h"
 #include "load/merge.h"
 
@@ -12,6 +12,7 @@ struct Reading {
     const char *format_name = nullptr;
     const Format *format = nullptr; // nullptr for rows
     const char *object = nullptr;
+    bool is_attached = false; // then each message may be a batch, and most are for other histories
 };
 
 struct Request {
@@ -45,6 +46,7 @@ private:
     LoadEntry entry_;
     Progress progress_;
     StoredSource *messages_ = nullptr;
+    FeedDecoder *feed_ = nullptr;
     const History *history_;
     Reader *reader_;
 };
