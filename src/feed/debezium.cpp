@@ -20,16 +20,16 @@ std::string_view first_text(const Json &source, std::initializer_list<std::strin
 }
 
 // MongoDB's rows are strings of its own JSON, and Cassandra's hold only the cells that were written.
-bool has_unreadable_row(const Json &event, const Json &source) {
+bool has_unreadable_row(const Json &source) {
     const std::string_view connector = source["connector"].text();
-    return connector == "mongodb" || connector == "cassandra" || event["after"].is_string() || source.has("collection");
+    return connector == "mongodb" || connector == "cassandra" || (connector.empty() && source.has("collection"));
 }
 
 bool is_wanted(const Json &event, ObjectFilter &filter, bool is_truncate) {
     const Json source = event["source"];
     const std::string_view schema = first_text(source, {"schema", "db", "keyspace"});
     const std::string_view table = first_text(source, {"table", "collection"});
-    if (has_unreadable_row(event, source) && (table.empty() || filter.admits(schema, table)))
+    if (has_unreadable_row(source) && (table.empty() || filter.admits(schema, table)))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("its row cannot be read: the connectors for MongoDB and Cassandra are not supported"),
                 errhint("Take each whole record out of its message in a query, and load that with format => 'json'."));
@@ -92,11 +92,12 @@ public:
         if (!is_wanted(event, filter, change.is_truncate))
             return;
 
-        debezium::read_source(event, change);
-        change.row = typed_members(event, message["schema"], change.op == Op::Delete ? "before" : "after");
+        change.stamp = event;
+        const Json schema = message["schema"];
+        change.row = typed_members(event, schema, change.op == Op::Delete ? "before" : "after");
         change.may_end_key_change = change.op == Op::Insert;
         if (change.op == Op::Update)
-            change.former = typed_members(event, message["schema"], "before");
+            change.former = typed_members(event, schema, "before");
         if (change.op == Op::Delete && change.row.empty())
             ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION), errmsg("the delete has no \"before\", and so no key"),
                     errhint("Give the source table a primary key, or REPLICA IDENTITY FULL."));
@@ -104,6 +105,8 @@ public:
             refuse_message("the change has no row in \"after\"");
         changes.push(change);
     }
+
+    void read_stamp(Change &change) const override { debezium::read_source(change.stamp, change); }
 
     Json filter_message(const Json &message, const Exclusions &exclusions) const override {
         check_stack_depth();

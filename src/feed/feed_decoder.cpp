@@ -129,6 +129,7 @@ void FeedDecoder::order_around_truncates(Change &change) {
 
 void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     const History &history = builder_->history();
+    format_.read_stamp(change);
     warn_of_connector(change.unknown_connector);
     order_around_truncates(change);
     const std::optional<Event> former = former_record(change);

@@ -1,5 +1,7 @@
 #include "pg/json.h"
 
+#include <charconv>
+
 extern "C" {
 #include "utils/fmgroids.h"
 }
@@ -110,10 +112,9 @@ Datum JsonArrayBuilder::finish() {
 
 std::optional<int64> whole_number(Datum numeric) {
     const char *digits = DatumGetCString(DirectFunctionCall1(numeric_out, numeric));
-    char *rest;
-    errno = 0;
-    const int64 result = strtoi64(digits, &rest, 10);
-    return errno == 0 && rest[strspn(rest, ".0")] == '\0' ? std::optional(result) : std::nullopt;
+    int64 result = 0;
+    const auto [rest, error] = std::from_chars(digits, digits + strlen(digits), result);
+    return error == std::errc() && rest[strspn(rest, ".0")] == '\0' ? std::optional(result) : std::nullopt;
 }
 
 Datum value_as_jsonb(Datum value, Oid type) {
