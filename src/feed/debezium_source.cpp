@@ -173,6 +173,7 @@ void read_sql_server(const Json &source, Change &change) {
 
 // A snapshot's row has only scn. XStream gives lcr_position, in hex digits of one length, where LogMiner gives rs_id.
 void read_oracle(const Json &source, Change &change) {
+    constexpr std::size_t kLongestStreamPosition = 128;
     const std::optional<uint64> own = decimal_field(source, "scn");
     const std::optional<uint64> commit = decimal_field(source, "commit_scn");
     if (!own && !commit)
@@ -180,13 +181,14 @@ void read_oracle(const Json &source, Change &change) {
     const uint64 visible_from = commit ? *commit : *own;
     const Projection projection = Projection().add(visible_from, 63);
     change.sequence = projection.value();
-    if (is_snapshot_row(source, change) && !commit && !projection.has_overflowed())
-        return;
     const RecordAddress record = address_field(source, "rs_id").value_or(RecordAddress{});
-    change.subsequence =
-        ordered_bytes({visible_from, own.value_or(0), record.file, record.block, record.slot,
-                       decimal_field(source, "ssn").value_or(0), decimal_field(source, "txSeq").value_or(0)},
-                      source["lcr_position"].text().substr(0, 128));
+    const uint64 statement = decimal_field(source, "ssn").value_or(0);
+    const uint64 place = decimal_field(source, "txSeq").value_or(0);
+    const std::string_view stream = source["lcr_position"].text().substr(0, kLongestStreamPosition);
+    const bool is_only_scn = !commit && record.file == 0 && statement == 0 && place == 0 && stream.empty();
+    if (!is_only_scn || projection.has_overflowed())
+        change.subsequence = ordered_bytes(
+            {visible_from, own.value_or(0), record.file, record.block, record.slot, statement, place}, stream);
 }
 
 } // namespace
