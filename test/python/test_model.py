@@ -131,7 +131,8 @@ class Scenario:
                               (len(events), len(events) - len(accepted), self.model.load(result.load_id, accepted)))
 
     def load_truncate(self):
-        event = Event(None, max(self.time(), self.sealed_before), None, self.tie_breaker(1, 2))
+        # In a feed, exactly the origin is no time.
+        event = Event(None, max(self.time(), self.sealed_before) or 1, None, self.tie_breaker(1, 2))
         message = {"action": "T", "table": "shape", "timestamp": spelled(event.time),
                    "lsn": event.sequence and f"0/{event.sequence}"}
         result = self.load(f"SELECT '{json.dumps(message)}'::json", "wal2json")
