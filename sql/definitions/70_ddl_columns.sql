@@ -67,7 +67,9 @@ BEGIN
     UPDATE hevo_internal.settings s
     SET key = array_replace(s.key, old_name, new_name),
         untracked = array_replace(s.untracked, old_name, new_name),
-        exclude = array_replace(s.exclude, old_name, new_name),
+        exclude = ARRAY(SELECT CASE WHEN starts_with(name || '.', old_name || '.') -- it may be a nested field
+                                    THEN new_name || substr(name, length(old_name) + 1) ELSE name END
+                        FROM unnest(s.exclude) name),
         local_columns = array_replace(s.local_columns, old_name, new_name),
         column_names = array_replace(s.column_names, old_name, new_name),
         time_column = CASE s.time_column WHEN old_name THEN new_name ELSE s.time_column END

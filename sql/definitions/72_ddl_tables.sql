@@ -141,7 +141,7 @@ BEGIN
         parent := hevo_internal.find_history(right(dropped.names[3], 32)::uuid);
         PERFORM hevo_internal.check_settings_are_visible(parent);
         IF hevo_internal.relation_kind(parent) = 'p' THEN
-            PERFORM hevo_internal.refuse_ddl(parent, format('drop partition %I.%I', VARIADIC dropped.names),
+            PERFORM hevo_internal.refuse_ddl(parent, format('drop partition %I.%I', dropped.names[1], dropped.names[2]),
                 'To remove its records, TRUNCATE it. To remove old versions, use hevo.prune.');
         END IF;
     END LOOP;

@@ -28,6 +28,8 @@ struct Column {
     // InvalidAttrNumber for a column that hevo.versions only imagines to have been added.
     AttrNumber history_attribute = InvalidAttrNumber;
     AttrNumber memo_attribute = InvalidAttrNumber;
+
+    bool can_be_toasted() const { return length == -1; }
 };
 
 // One of the columns that tell records apart.

@@ -35,6 +35,10 @@ void drop(Event &event) {
     event.origin = Origin::Visit;
 }
 
+bool is_dropped(const Event *event) {
+    return event->origin == Origin::Visit;
+}
+
 // Of equal events, stored ones stay; failing those, the last.
 int drop_repeats(const Schema &schema, Span<Event *> tie) {
     std::sort(tie.begin(), tie.end(), [&](const Event *left, const Event *right) {
@@ -64,6 +68,23 @@ void drop_outdated_transfer(const Schema &schema, Span<Event *> tie) {
             }
 }
 
+// Stripe's events are ranked within their second by a subsequence, which those stored by release 0.1.0 lack.
+int drop_repeats_of_unranked(const Schema &schema, Span<Event *> events) {
+    int repeats = 0;
+    for (const Event *stored : events) {
+        if (stored->fresh || stored->origin != Origin::Change || !stored->is_in_a_log())
+            continue;
+        for (Event *fresh : events)
+            if (fresh->fresh && fresh->origin == Origin::Change && fresh->log.id == Log::kNone &&
+                !fresh->subsequence.empty() && fresh->time == stored->time && fresh->sequence == stored->sequence &&
+                compare_content(schema, *fresh, *stored) == 0) {
+                drop(*fresh);
+                repeats++;
+            }
+    }
+    return repeats;
+}
+
 } // namespace
 
 int compare_content(const Schema &schema, const Event &left, const Event &right) {
@@ -82,7 +103,11 @@ int order_events(const Schema &schema, Events &events) {
         return 0;
     std::sort(events.begin(), events.end(), happens_before);
 
-    int repeats = 0;
+    const bool has_ranked = std::any_of(events.begin(), events.end(), [](const Event *event) {
+        return event->log.id == Log::kNone && !event->subsequence.empty();
+    });
+    int repeats = has_ranked ? drop_repeats_of_unranked(schema, events) : 0;
+    events.remove_if(is_dropped);
     for (int from = 0, to = 1; from < events.size(); from = to++) {
         while (to < events.size() && are_tied(*events[from], *events[to]))
             to++;
@@ -91,7 +116,7 @@ int order_events(const Schema &schema, Events &events) {
         else if (to - from > 1 && events[from]->origin == Origin::Transfer)
             drop_outdated_transfer(schema, events.part(from, to));
     }
-    events.remove_if([](const Event *event) { return event->origin == Origin::Visit; });
+    events.remove_if(is_dropped);
     return repeats;
 }
 

@@ -79,6 +79,8 @@ Op op_named(std::string_view name) {
 
 class Debezium final : public Format {
 public:
+    bool sends_old_rows() const override { return true; }
+
     void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const override {
         const Json event = message.has("payload") && !message.has("op") ? message["payload"] : message;
         const std::string_view name = event["op"].text();

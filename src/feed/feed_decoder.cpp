@@ -4,14 +4,6 @@
 #include "catalog/values.h"
 
 namespace hevo {
-namespace {
-
-// Only such a value is ever left out of an update for being unchanged.
-bool can_be_toasted(const Column &column) {
-    return column.length == -1;
-}
-
-} // namespace
 
 int message_column(const char *source, TupleDesc layout) {
     const Names names = column_names_of(layout);
@@ -85,7 +77,7 @@ Names FeedDecoder::missing_columns() const {
     Vector<const char *> missing = make_vector<const char *>();
     for (int column = 0; column < history.columns.size(); column++)
         if (!was_seen_[column] && history.roles[column] != Role::Carried &&
-            (saw_whole_row_ || (saw_update_ && !can_be_toasted(history.columns[column]))))
+            (saw_whole_row_ || (saw_update_ && !history.columns[column].can_be_toasted())))
             missing.push(history.column_names[column]);
     return missing;
 }
@@ -142,11 +134,15 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     std::optional<Event> event = builder_->build(draft);
     if (event && change.replaced && builder_->batch().purpose == Purpose::Changes)
         event->link = link_of(*change.replaced);
+    if (event && event->is_delete())
+        name_row(change, change.row, *event);
 
     if (event && change.may_end_key_change && !former)
         warn_of_lost_values(draft);
     if (former && !(event && same_identity(history, former->cells, event->cells))) {
         Event &deletion = events.push(*former);
+        if (!change.may_end_key_change)
+            name_row(change, change.former, deletion);
         if (event) {
             event->op = Op::Insert;
             link_to_new_key(history, deletion, event->cells);
@@ -161,12 +157,31 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     if (event->is_delete() && event->sequence) {
         last_delete_.reset();
         MemoryContextReset(last_delete_context_);
-        in_context(last_delete_context_, [&] {
-            copy_contents(history, *event);
-            last_delete_subsequence_ = change.subsequence.empty() ? "" : view_of(text_datum(change.subsequence));
-        });
+        in_context(last_delete_context_, [&] { copy_contents(history, *event); });
         last_delete_ = event;
     }
+}
+
+// Gives a delete the values of its row, in case another row has the same key for a moment. They may be fillers that
+// do not convert, and the delete is good without them.
+void FeedDecoder::name_row(const Change &change, Fields old_row, Event &deletion) {
+    if (!format_.sends_old_rows() || builder_->batch().purpose != Purpose::Changes)
+        return;
+    Draft &draft = draft_of(change, old_row, true);
+    draft.op = Op::Delete;
+    draft.names_row = true;
+    catch_to_continue([&] {
+        add_absent(old_row, draft);
+        deletion = builder_->build(draft).value_or(deletion);
+    });
+    builder_->blame = {};
+}
+
+void FeedDecoder::add_absent(Fields fields, Draft &draft) {
+    const Span<Place> places = map_->place(fields);
+    for (int i = 0; i < places.size(); i++)
+        if (const int column = places[i].column; column >= 0 && draft.columns[column].state == Given::State::Absent)
+            draft.columns[column] = read(fields[i], builder_->history().columns[column]);
 }
 
 void FeedDecoder::warn_of_connector(std::string_view connector) {
@@ -193,7 +208,7 @@ std::optional<Event> FeedDecoder::former_record(const Change &change) {
     if (history.key.empty() || builder_->batch().purpose != Purpose::Changes)
         return {};
     if (deletion && change.may_end_key_change && deletion->time == change.time &&
-        deletion->sequence == change.sequence && last_delete_subsequence_ == change.subsequence) {
+        deletion->sequence == change.sequence && deletion->subsequence == change.subsequence) {
         copy_contents(history, *deletion);
         return deletion;
     }
@@ -257,13 +272,10 @@ void FeedDecoder::add_omitted(const Change &change, Draft &draft) {
     if (!change.omits_unchanged)
         return;
     const History &history = builder_->history();
-    const Span<Place> places = map_->place(change.former);
-    for (int i = 0; i < places.size(); i++)
-        if (const int column = places[i].column; column >= 0 && draft.columns[column].state == Given::State::Absent)
-            draft.columns[column] = read(change.former[i], history.columns[column]);
+    add_absent(change.former, draft);
     for (int column = 0; column < history.columns.size(); column++)
         if (draft.columns[column].state == Given::State::Absent && history.roles[column] != Role::Carried &&
-            can_be_toasted(history.columns[column]))
+            history.columns[column].can_be_toasted())
             draft.columns[column] = Given::unchanged();
 }
 

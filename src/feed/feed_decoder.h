@@ -36,6 +36,8 @@ private:
     std::optional<Event> former_record(const Change &change);
 
     Draft &draft_of(const Change &change, Fields fields, bool key_only);
+    void name_row(const Change &change, Fields old_row, Event &deletion);
+    void add_absent(Fields fields, Draft &draft);
     void add_omitted(const Change &change, Draft &draft);
     Given read(const Field &field, const Column &column);
     Value link_of(Fields replaced);
@@ -56,7 +58,6 @@ private:
     bool has_warned_of_connector_ = false;
     bool has_warned_ = false;
     std::optional<Event> last_delete_;
-    std::string_view last_delete_subsequence_;
     MemoryContext last_delete_context_ = new_context("hevo last delete");
 };
 

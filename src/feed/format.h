@@ -46,6 +46,8 @@ public:
     virtual Json element_type(const Field & /*field*/) const { return {}; }
     // Whether an update leaves out values that it did not change.
     virtual bool omits_unchanged() const { return false; }
+    // Whether a delete comes with the row that it removes.
+    virtual bool sends_old_rows() const { return false; }
     virtual bool has_control_fields() const { return false; }
     // Whether the source is a database, in which a field keeps its type from one message to the next.
     virtual bool has_typed_source() const { return false; }

@@ -155,6 +155,7 @@ Oid type_named(std::string_view name) {
 class Wal2Json final : public Format {
 public:
     bool omits_unchanged() const override { return true; }
+    bool sends_old_rows() const override { return true; }
     bool has_typed_source() const override { return true; }
     // The source may print in any style. Only this one reads them all, as in it "-1 2:03:04" is negative throughout.
     int interval_style() const override { return INTSTYLE_SQL_STANDARD; }

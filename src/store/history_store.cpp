@@ -135,21 +135,27 @@ const std::optional<PastLoad> &HistoryStore::past_load(LoadId id) {
 }
 
 void HistoryStore::complete_from_load(Event &event) {
-    if (event.origin != Origin::Change || event.is_delete())
+    if (event.origin != Origin::Change || (event.is_delete() && !event.names_row))
         return;
     const std::optional<PastLoad> &load = past_load(event.load);
     if (!load)
         return;
     if (load->kind == LoadKind::Snapshot)
         event.origin = Origin::Backdated;
-    const bool absent_is_unchanged = load->partial || (load->omits_unchanged && event.op == Op::Update);
-    if (!absent_is_unchanged || load->kind != LoadKind::Changes || load->columns_known == history_.columns_known)
+    if (load->kind != LoadKind::Changes || load->columns_known == history_.columns_known)
         return;
 
+    const auto says_nothing_of = [&](const Column &column) {
+        return load->partial || event.names_row ||
+               (load->omits_unchanged && event.op == Op::Update && column.can_be_toasted());
+    };
     Cell *cells = arena_.array<Cell>(schema_.width());
-    for (int i = 0; i < schema_.width(); i++)
-        cells[i] = history_.columns[i].number >= load->columns_known && event.cells[i].is_null() ? Cell::unchanged()
-                                                                                                 : event.cells[i];
+    for (int i = 0; i < schema_.width(); i++) {
+        const Column &column = history_.columns[i];
+        const bool is_unchanged =
+            column.number >= load->columns_known && event.cells[i].is_null() && says_nothing_of(column);
+        cells[i] = is_unchanged ? Cell::unchanged() : event.cells[i];
+    }
     event.cells = cells;
 }
 

@@ -55,6 +55,10 @@ SELECT staged FROM hevo.load('replicated', format => 'debezium', query => $$
     SELECT '{"op": "t", "source": {"table": "shape", "ts_ms": 1704412800000}}'$$);
 SELECT hevo.alter_history('replicated', partial => true);
 
+SELECT hevo.create_history('skewed', 'shape', key => '{id}', skew => '1 day');
+SELECT staged FROM hevo.load('skewed', at => '2024-01-01', query => $$SELECT 'a' id, 'last' plan, 2 __hevo__sequence$$);
+SELECT hevo.alter_history('skewed', skew => '0');
+
 CREATE TABLE adopted (id integer, plan text, dbt_valid_from timestamp, dbt_valid_to timestamp);
 INSERT INTO adopted VALUES (1, 'old', '2022-01-01', '2023-01-01'), (1, 'free', '2023-01-01', '2024-01-05');
 SELECT hevo.adopt('adopted', '{id}', 'dbt');

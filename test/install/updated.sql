@@ -17,3 +17,11 @@ BEGIN
            AND has_function_privilege('keeper', 'hevo.create_history'::regproc, 'EXECUTE'), 'a grant was lost';
 END $$;
 DROP TABLE app.declared, app.from_dbt;
+
+SET ROLE keeper;
+SELECT hevo.alter_history('adopted', skew => '1 day');
+SELECT staged FROM hevo.load('adopted', query => $$
+    SELECT 7 id, * FROM (VALUES ('first', 1, '2024-03-02'), ('second', 2, '2024-03-01'))
+                        event (plan, __hevo__sequence, __hevo__source_modified_at)$$);
+SELECT pg_temp.expect('adopted', '7', 'second 03-02', 'the order of the log');
+RESET ROLE;

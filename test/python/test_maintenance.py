@@ -18,8 +18,8 @@ class Maintenance(DatabaseTest):
                     CREATE TABLE more AS SELECT generate_series(4, 6) id, 1 v""")
 
     def create(self, partitions=None):
-        self.sql("SELECT hevo.load(hevo.create_history('history', 'live', '{id}', partitions => %s), 'live', '2024-01-01')",
-                 partitions)
+        self.sql("SELECT hevo.create_history('history', 'live', '{id}', partitions => %s)", partitions)
+        self.sql("SELECT hevo.load('history', 'live', '2024-01-01')")
 
     def session(self, statement="SELECT"):
         cursor = connect(self.cursor.connection.info.dbname)
@@ -49,7 +49,7 @@ class Maintenance(DatabaseTest):
         reindexed = self.blocked(self.session(), "REINDEX TABLE CONCURRENTLY hevo_internal.key_claims")
         first = self.session("BEGIN; " + self.load(2, 2))
         report.execute("COMMIT")
-        while self.value("SELECT phase FROM pg_stat_progress_create_index") != "waiting for readers before marking dead":
+        while "before marking dead" not in self.value("SELECT phase FROM pg_stat_progress_create_index"):
             time.sleep(0.01)
         loaded = self.blocked(self.session(), self.load(3, 3))
         first.execute("COMMIT")

@@ -63,6 +63,15 @@ TEST(Skew, ARepeatWithAnotherSkewIsStillARepeat) {
     EXPECT_EQ(record.moved, 0);
 }
 
+TEST(Skew, ARankedEventRepeatsOneThatWasStoredWithNoRank) {
+    Record record;
+    record.load({{ms(1), "aa1", 1}, {ms(1), "bb1", 1}});
+    Change ranked = logged({ms(1), "aa1", 1}, Log::kNone, 0);
+    ranked.subsequence = "x";
+    EXPECT_EQ(record.load({ranked}).duplicates, 1);
+    EXPECT_EQ(record.periods(), (Periods{"bb 1.."}));
+}
+
 TEST(Skew, AnEventBeforeTheSealStays) {
     Record record;
     record.load({at(1, 20, "bb1")});
