@@ -8,11 +8,12 @@ from harness import Bench
 from loads import measure_loads, stage_batches
 from mechanisms import measure_mechanisms
 from reads import measure_reads
+from scopes import measure_scopes
 from storage import measure_storage
 from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "growth": measure_growth,
-                  "triggers": measure_triggers, "mechanisms": measure_mechanisms}
+                  "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 

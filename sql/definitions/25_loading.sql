@@ -8,9 +8,9 @@ COMMENT ON FUNCTION hevo.load IS 'load staged changes into a history, in any ord
 CREATE OR REPLACE FUNCTION hevo.load_snapshot(
     history regclass, staged regclass DEFAULT NULL, at timestamptz DEFAULT NULL, query text DEFAULT NULL,
     on_error text DEFAULT 'stop', format text DEFAULT 'rows', object text DEFAULT NULL, label text DEFAULT NULL,
-    allow_empty boolean DEFAULT false)
+    allow_empty boolean DEFAULT false, scope jsonb DEFAULT NULL, max_deleted numeric DEFAULT NULL)
     RETURNS SETOF hevo.load_result AS 'MODULE_PATHNAME', 'hevo_load_snapshot' LANGUAGE c ROWS 1;
-COMMENT ON FUNCTION hevo.load_snapshot IS 'load a full copy of the source, taken at one instant';
+COMMENT ON FUNCTION hevo.load_snapshot IS 'load a full copy of the source, or of a part of it, taken at one instant';
 
 CREATE OR REPLACE FUNCTION hevo.versions(
     history anyelement, staged regclass DEFAULT NULL, at timestamptz DEFAULT NULL, query text DEFAULT NULL,

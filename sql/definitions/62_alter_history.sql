@@ -86,6 +86,9 @@ BEGIN
     new.long_key := coalesce(long_key, old.long_key);
     new.skew := coalesce(skew, old.skew);
     PERFORM hevo_internal.check_settings(new, history);
+    PERFORM hevo_internal.check_not_in_a_scope(old, name, 'stop tracking')
+    FROM (SELECT unnest(hevo_internal.tracked_columns(old))
+          EXCEPT SELECT unnest(hevo_internal.tracked_columns(new))) untracked_now (name);
 
     UPDATE hevo_internal.own_settings s
     SET untracked = new.untracked, exclude = new.exclude, time_column = new.time_column, op_column = new.op_column,

@@ -70,6 +70,7 @@ BEGIN
     INSERT INTO hevo_internal.own_erasures SELECT settings.id, unnest(digests), newest;
     UPDATE hevo_internal.own_settings s SET has_erasures = true WHERE s.id = settings.id;
 
+    PERFORM hevo_internal.erase_from_scopes(history);
     PERFORM hevo_internal.erase_mentions(settings, resolved, digests);
     EXECUTE format('DELETE FROM %s r WHERE %s', hevo_internal.memo_table(settings), condition) USING resolved;
     RETURN hevo_internal.execute_under(caller_path, format('DELETE FROM %s r WHERE %s', history, condition), resolved);

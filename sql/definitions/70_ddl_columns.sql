@@ -90,6 +90,7 @@ BEGIN
             PERFORM hevo_internal.refuse_ddl(settings.history, format('drop column "%s"', name),
                 'Loads need the key and the metadata columns. To hide one, make a view.');
         END IF;
+        PERFORM hevo_internal.check_not_in_a_scope(settings, name, 'drop');
         UPDATE hevo_internal.settings s
         SET column_names = array_replace(s.column_names, name, NULL),
             local_columns = array_remove(s.local_columns, name)

@@ -21,6 +21,16 @@ RETURN hevo.alter_history(history, untracked, exclude, time_column, op_column, s
                           long_key);
 COMMENT ON FUNCTION hevo_internal.alter_history_0_1 IS 'calls hevo.alter_history';
 
+CREATE OR REPLACE FUNCTION hevo_internal.load_snapshot_0_1(
+    history regclass, staged regclass DEFAULT NULL, at timestamptz DEFAULT NULL, query text DEFAULT NULL,
+    on_error text DEFAULT 'stop', format text DEFAULT 'rows', object text DEFAULT NULL, label text DEFAULT NULL,
+    allow_empty boolean DEFAULT false)
+RETURNS SETOF hevo.load_result LANGUAGE sql ROWS 1
+BEGIN ATOMIC
+    SELECT * FROM hevo.load_snapshot(history, staged, at, query, on_error, format, object, label, allow_empty);
+END;
+COMMENT ON FUNCTION hevo_internal.load_snapshot_0_1 IS 'calls hevo.load_snapshot';
+
 -- Lets a GRANT or REVOKE from an older dump or script, which lists a function's arguments, find the present function.
 CREATE OR REPLACE FUNCTION hevo_internal.resolve_earlier_signatures() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'hevo_resolve_earlier_signatures' LANGUAGE c;

@@ -59,6 +59,7 @@ CREATE TABLE hevo_internal.loads (
     omits_unchanged boolean NOT NULL DEFAULT false, -- its feed leaves out of an update what did not change
     log bigint,                                     -- these two are of its events, unless a memo says otherwise:
     skew bigint,                                    --   see Log in src/core/event.h. NULL is 0
+    scope jsonb,                                    -- see src/catalog/scope.h
     PRIMARY KEY (history, load_id)
 );
 
@@ -83,6 +84,7 @@ CREATE TABLE hevo_internal.markers (
     log bigint,                                     -- the rest of a truncate's position, as in a memo
     skew bigint,
     subsequence bytea,
+    scope jsonb,                                    -- of a snapshot of a part of the source
     PRIMARY KEY (history, at, load_id, place)
 );
 

@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "catalog/rights.h"
+#include "catalog/version.h"
 #include "feed/feed_decoder.h"
 #include "load/changes.h"
 #include "load/snapshot.h"
@@ -12,7 +13,20 @@ namespace hevo {
 namespace {
 
 // The three functions that read a batch begin with the same arguments.
-enum Argument { kHistory, kStaged, kAt, kQuery, kOnError, kFormat, kObject, kLabel, kConsume, kAllowEmpty = kConsume };
+enum Argument {
+    kHistory,
+    kStaged,
+    kAt,
+    kQuery,
+    kOnError,
+    kFormat,
+    kObject,
+    kLabel,
+    kConsume,
+    kAllowEmpty = kConsume,
+    kScope,
+    kMaxDeleted
+};
 
 // Messages about other objects stay for their own consumers, and so count as skipped in every load.
 const char *consuming_query(Oid staged, const Reading &reading) {
@@ -66,11 +80,21 @@ Request request_of(FunctionCallInfo fcinfo, Oid history, bool read_only, bool co
 
 Request request_to_load(FunctionCallInfo fcinfo, const char *function, bool consume) {
     const Oid history = history_argument(fcinfo);
+    check_catalog_version(); // another version's function may have fewer arguments
     check_may_write(function);
     check_may_load(history);
     Request request = request_of(fcinfo, history, false, consume);
     request.label = text_argument(fcinfo, kLabel);
     return request;
+}
+
+double share_in(Datum max_deleted) {
+    const double share = DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, max_deleted));
+    if (!(share >= 0 && share <= 1))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("max_deleted cannot be %s", abridged(printed(max_deleted, NUMERICOID))),
+                errhint("Give a share from 0 to 1, such as 0.1 for a tenth of the records."));
+    return share;
 }
 
 } // namespace
@@ -80,7 +104,10 @@ HEVO_FUNCTION(hevo_load) {
 }
 
 HEVO_FUNCTION(hevo_load_snapshot) {
-    const Request request = request_to_load(fcinfo, "hevo.load_snapshot()", false);
+    Request request = request_to_load(fcinfo, "hevo.load_snapshot()", false);
+    request.scope = PG_ARGISNULL(kScope) ? 0 : PG_GETARG_DATUM(kScope);
+    if (!PG_ARGISNULL(kMaxDeleted))
+        request.max_deleted = share_in(PG_GETARG_DATUM(kMaxDeleted));
     if (!request.at)
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("a snapshot needs its time"),
                 errhint("Pass the time at which the copy was taken, as in at => '2024-03-01 00:00+00'."));

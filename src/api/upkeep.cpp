@@ -5,6 +5,7 @@
 #include "catalog/field_names.h"
 #include "catalog/markers.h"
 #include "catalog/rights.h"
+#include "catalog/stored_scopes.h"
 #include "catalog/tables.h"
 #include "catalog/type_changes.h"
 #include "catalog/version.h"
@@ -62,6 +63,18 @@ HEVO_FUNCTION(hevo_find_history) {
     const Oid table = find_history(*PG_GETARG_UUID_P(0));
     fcinfo->isnull = !OidIsValid(table);
     PG_RETURN_OID(table);
+}
+
+HEVO_FUNCTION(hevo_is_in_a_scope) {
+    PG_RETURN_BOOL(is_in_a_scope(*PG_GETARG_UUID_P(0), PG_GETARG_INT32(1)));
+}
+
+HEVO_FUNCTION(hevo_erase_from_scopes) {
+    const Oid table = history_argument(fcinfo);
+    check_may_write("upkeep of a history");
+    check_owns(table, "change it");
+    erase_from_scopes(open_history(table, ExclusiveLock));
+    PG_RETURN_VOID();
 }
 
 // Upkeep is written in SQL, which above READ COMMITTED would miss the rows of the loads that it has waited for.

@@ -218,6 +218,15 @@ Oid find_memo_table(Oid table) {
     return memos;
 }
 
+std::pair<pg_uuid_t, int> find_column_number(Oid table, const char *name) {
+    std::pair<pg_uuid_t, int> found{{}, -1};
+    PrivateScan scan = scan_settings(table);
+    if (const PrivateRow *settings = scan.next())
+        found = {*DatumGetUUIDP(settings->get("id")), find_name(names_in(settings->get("column_names")), name)};
+    scan.close();
+    return found;
+}
+
 void check_settings_are_visible(Oid table) {
     if (!IsolationUsesXactSnapshot())
         return;

@@ -96,6 +96,9 @@ Oid find_history(const pg_uuid_t &id);
 // InvalidOid if the table is no history, or has lost its memo table.
 Oid find_memo_table(Oid table);
 
+// For a history that cannot be described in the midst of DDL: its id, and a column's Column::number or -1.
+std::pair<pg_uuid_t, int> find_column_number(Oid table, const char *name);
+
 // DDL is mirrored by SQL, which above READ COMMITTED reads the catalogs as they were when the transaction began.
 // Raises a serialization failure if the table is a history that was made or changed since.
 void check_settings_are_visible(Oid table);

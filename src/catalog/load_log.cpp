@@ -77,6 +77,8 @@ void log_load(const History &history, const LoadEntry &entry) {
     row.set_text("source", entry.source);
     row.set_text("format", entry.format);
     row.set_int64("snapshot_at", entry.snapshot_at);
+    if (entry.scope != 0)
+        row.set("scope", entry.scope);
     row.set_int64("unloaded", entry.unloaded);
     for (const auto &[column, count] : {std::pair{"staged", entry.staged},
                                         {"skipped", entry.skipped},
@@ -113,12 +115,24 @@ std::optional<PastLoad> find_load(const History &history, LoadId id) {
                 load->kind = static_cast<LoadKind>(kind);
         load->oldest = row->int64_or_none("oldest");
         load->log = {row->int64_or_none("log").value_or(0), row->int64_or_none("skew").value_or(0)};
+        load->has_rejects = row->find("rejected").has_value();
         load->columns_known = DatumGetInt32(row->get("columns_known"));
         load->partial = row->flag("partial");
         load->omits_unchanged = row->flag("omits_unchanged");
     }
     scan.close();
     return load;
+}
+
+Names columns_last_missing(const History &history) {
+    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, SnapshotSelf);
+    const PrivateRow *row = scan.next(BackwardScanDirection);
+    while (row != nullptr && row->int64_or_none("staged") == row->int64_or_none("skipped"))
+        row = scan.next(BackwardScanDirection);
+    const std::optional<Datum> missing = row != nullptr ? row->find("columns_missing") : std::nullopt;
+    const Names names = missing ? names_in(*missing) : Names();
+    scan.close();
+    return names;
 }
 
 Time widest_skew(const History &history) {

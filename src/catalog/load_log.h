@@ -16,6 +16,7 @@ struct LoadEntry {
     const char *format = nullptr;
     Time started_at = 0;
     std::optional<Time> snapshot_at;
+    Datum scope = 0;
     std::optional<LoadId> unloaded;
 
     int64 staged = 0;
@@ -48,6 +49,7 @@ struct PastLoad {
     LoadKind kind = LoadKind::Changes;
     std::optional<Time> oldest;
     Log log;
+    bool has_rejects = false;
     int columns_known = 0;
     bool partial = false;
     bool omits_unchanged = false; // its feed leaves out of an update the values that did not change
@@ -56,6 +58,9 @@ struct PastLoad {
 LoadId next_load_id(const History &history);
 void log_load(const History &history, const LoadEntry &entry);
 std::optional<PastLoad> find_load(const History &history, LoadId id);
+
+// Those that the last load of any rows lacked.
+Names columns_last_missing(const History &history);
 
 // No event of the history has a wider skew. The caller has the locks on its keys.
 Time widest_skew(const History &history);

@@ -28,6 +28,8 @@ void insert(const History &history, const Marker &marker, int place) {
     row.set_unless_zero("skew", marker.log.skew);
     if (!marker.subsequence.empty())
         row.set("subsequence", text_datum(marker.subsequence));
+    if (marker.scope != 0)
+        row.set("scope", marker.scope);
     row.insert();
 }
 
@@ -37,6 +39,8 @@ Marker marker_in(const PrivateRow &row) {
     marker.log = {row.int64_or_none("log").value_or(0), row.int64_or_none("skew").value_or(0)};
     if (const std::optional<Datum> subsequence = row.find("subsequence"))
         marker.subsequence = copy_of_bytes(view_of(*subsequence));
+    if (const std::optional<Datum> scope = row.find("scope"))
+        marker.scope = PointerGetDatum(PG_DETOAST_DATUM_COPY(*scope));
     return marker;
 }
 

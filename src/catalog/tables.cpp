@@ -85,6 +85,13 @@ const PrivateRow *PrivateScan::next(ScanDirection direction) {
     return &row_;
 }
 
+void PrivateScan::update_current(const char *column, Datum value) {
+    LockRelation(row_.table_, RowExclusiveLock);
+    row_.set(column, value);
+    CatalogTupleUpdate(row_.table_, &current_->t_self,
+                       heap_form_tuple(RelationGetDescr(row_.table_), row_.values_.begin(), row_.nulls_.begin()));
+}
+
 void PrivateScan::remove_current() {
     LockRelation(row_.table_, RowExclusiveLock);
     CatalogTupleDelete(row_.table_, &current_->t_self);

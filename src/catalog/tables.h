@@ -69,6 +69,7 @@ public:
 
     const PrivateRow *next(ScanDirection direction = ForwardScanDirection); // valid until the next call
     HeapTuple current() const { return current_; }
+    void update_current(const char *column, Datum value);
     void remove_current();
     void close();
 

@@ -1,6 +1,7 @@
 #include "catalog/type_changes.h"
 
-#include "catalog/history.h"
+#include "catalog/stored_scopes.h"
+#include "catalog/version.h"
 
 namespace hevo {
 namespace {
@@ -61,6 +62,9 @@ void mirror_type_changes(const AlterTableStmt &statement) {
         return;
     ErrorContextCallback context{error_context_stack, add_context, const_cast<char *>(qualified_name(history))};
     error_context_stack = &context;
+    check_catalog_version();
+    for (int i = 0; i < list_length(commands); i++)
+        retype_scopes(history, memos, *list_nth_node(AlterTableCmd, commands, i));
     alter_memo_table(memos, commands);
     error_context_stack = context.previous;
 }

@@ -1,4 +1,4 @@
-// Snapshots and truncates, each of which is an event for every key.
+// Snapshots and truncates, each of which is an event for every key, or for every key in its scope.
 #pragma once
 
 #include <algorithm>
@@ -18,6 +18,7 @@ struct Marker {
     Status status = Status::Stored;
     Log log{};
     std::string_view subsequence{};
+    Value scope = 0; // opaque here: only ScopedSnapshots can tell what it holds
 
     // As a delete.
     Event event() const {
@@ -49,23 +50,57 @@ inline Time first_marker_after(Span<const Marker> markers, Time millisecond) {
     return later.empty() ? kNever : millisecond_of(later[0].time);
 }
 
-// Each list is in order of time.
+// The snapshots of a part of the source. There may be very many, and a record meets only those that hold it.
+class ScopedSnapshots {
+public:
+    // The first from this millisecond on whose scope holds the row, or nullptr. No two of one instant hold the same
+    // row.
+    virtual const Marker *first_holding(const Cell *row, Time millisecond) = 0;
+
+protected:
+    ~ScopedSnapshots() = default;
+};
+
 struct Markers {
+    // In order of time, and without those that have a scope.
     Span<const Marker> all;
     Span<const Marker> snapshots;
     Span<const Marker> truncates;
     Span<const Marker> fresh_truncates;
 
-    static Markers of(Span<const Marker> all, Arena &arena) {
+    ScopedSnapshots *scoped = nullptr; // if there are any
+    const Marker *fresh_snapshot = nullptr;
+
+    static Markers of(Span<const Marker> markers, ScopedSnapshots &scoped, Arena &arena) {
+        Markers result;
+        Vector<Marker> all(arena);
         Vector<Marker> snapshots(arena);
         Vector<Marker> truncates(arena);
         Vector<Marker> fresh_truncates(arena);
-        for (const Marker &marker : all) {
+        for (const Marker &marker : markers) {
+            const bool is_fresh = marker.status == Marker::Status::Fresh;
+            if (marker.is_snapshot && is_fresh)
+                result.fresh_snapshot = &marker;
+            if (marker.scope != 0) {
+                result.scoped = &scoped;
+                continue;
+            }
+            all.push(marker);
             (marker.is_snapshot ? snapshots : truncates).push(marker);
-            if (!marker.is_snapshot && marker.status == Marker::Status::Fresh)
+            if (!marker.is_snapshot && is_fresh)
                 fresh_truncates.push(marker);
         }
-        return {all, snapshots, truncates, fresh_truncates};
+        return {all, snapshots, truncates, fresh_truncates, result.scoped, result.fresh_snapshot};
+    }
+
+    // The millisecond of the first scoped snapshot from this one on that holds the row, or kNever.
+    Time first_scoped_from(Time millisecond, const Cell *row) const {
+        const Marker *marker = scoped != nullptr ? scoped->first_holding(row, millisecond) : nullptr;
+        return marker != nullptr ? marker->time : kNever;
+    }
+    const Marker *scoped_at(Time millisecond, const Cell *row) const {
+        const Marker *marker = scoped != nullptr ? scoped->first_holding(row, millisecond) : nullptr;
+        return marker != nullptr && marker->time == millisecond ? marker : nullptr;
     }
 };
 

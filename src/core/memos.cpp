@@ -5,10 +5,6 @@
 namespace hevo {
 namespace {
 
-bool has_origin(Span<Event *> events, Origin origin) {
-    return std::any_of(events.begin(), events.end(), [&](const Event *event) { return event->origin == origin; });
-}
-
 void recall_memos(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
     for (Memo *memo : stored.memos) {
         if (memo->omits_values && stored.shown == nullptr)
@@ -36,6 +32,8 @@ void recall_version(Store &store, const StoredMillisecond &stored, Events &event
     for (const Marker &marker : stored.markers)
         if (marker.is_snapshot && marker.load == event.load)
             event.origin = Origin::Snapshot;
+    if (stored.scoped != nullptr && stored.scoped->load == event.load)
+        event.origin = Origin::Snapshot;
 }
 
 void recall_marker(Arena &arena, const StoredMillisecond &stored, const Marker &marker, Events &events) {
@@ -60,10 +58,12 @@ void recall_adopted_delete(Arena &arena, const StoredMillisecond &stored, Events
     event.arrival = events.size();
 }
 
-// A snapshot's row is recalled as the version in force, which may spell the key in another way.
-bool follows_from_marker(const Schema &schema, const Event &event, const Cell *version) {
-    return event.origin == Origin::Truncate ||
-           (event.origin == Origin::Snapshot && (event.is_delete() || schema.same_spelling(event.cells, version)));
+// A snapshot's row is recalled as the version in force. That fails if the version spells the key in another way, or
+// would be in force without the row too, because another scope of that instant has rejected one.
+bool follows_from_marker(const Schema &schema, const Event &event, const Cell *version, Span<Event *> events) {
+    if (event.origin != Origin::Snapshot)
+        return event.origin == Origin::Truncate;
+    return event.is_delete() || (schema.same_spelling(event.cells, version) && !has_origin(events, Origin::Rejected));
 }
 
 bool can_be_version_alone(const Schema &schema, Store &store, const Event &event) {
@@ -73,13 +73,21 @@ bool can_be_version_alone(const Schema &schema, Store &store, const Event &event
 
 } // namespace
 
+bool has_origin(Span<Event *> events, Origin origin) {
+    return std::any_of(events.begin(), events.end(), [&](const Event *event) { return event->origin == origin; });
+}
+
 void recall(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
     recall_memos(schema, store, stored, events);
     if (stored.shown != nullptr && stored.shown->valid_from == stored.at)
         recall_version(store, stored, events);
     for (const Marker &marker : stored.markers)
         recall_marker(store.arena(), stored, marker, events);
-    if (stored.shown != nullptr && !stored.shown->outlasts(stored.at))
+    // A version that outlasts a scoped snapshot was among its rows. Whether it deletes any other is decided anew.
+    const bool met_scope = stored.scoped != nullptr && stored.scoped->status != Marker::Status::Fresh;
+    if (met_scope && stored.outlasting() != nullptr)
+        recall_marker(store.arena(), stored, *stored.scoped, events);
+    if (!met_scope && stored.shown != nullptr && stored.outlasting() == nullptr)
         recall_adopted_delete(store.arena(), stored, events);
 }
 
@@ -89,7 +97,7 @@ void remember(const Schema &schema, Store &store, const StoredMillisecond &store
     Vector<const Event *> sources(store.arena());
     int place = 0;
     for (const Event *event : events) {
-        if (follows_from_marker(schema, *event, version))
+        if (follows_from_marker(schema, *event, version, events))
             continue;
         const bool began = began_version && event == shown.since;
         if (!began || !can_be_version_alone(schema, store, *event)) {

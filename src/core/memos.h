@@ -11,10 +11,13 @@ struct StoredMillisecond {
     const StoredVersion *shown; // the version that it shows, or nullptr
     Span<Memo *> memos;
     Span<const Marker> markers;
+    const Marker *scoped; // the snapshot whose scope holds that version, or nullptr
 
     // The version that is in force once the millisecond is over, or nullptr.
     const StoredVersion *outlasting() const { return shown != nullptr && shown->outlasts(at) ? shown : nullptr; }
 };
+
+bool has_origin(Span<Event *> events, Origin origin);
 
 // The events of earlier loads, and those of fresh truncates. A fresh snapshot's event comes with its batch.
 void recall(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events);

@@ -17,6 +17,7 @@ int rank_in_instant(const Event &event) {
     case Origin::Backdated:
         return 1;
     case Origin::Truncate:
+    case Origin::Snapshot: // after a row that another scope has rejected
         return 3;
     default:
         return 2;

@@ -59,6 +59,8 @@ public:
 
     // A snapshot was sent again, but with another row for this key. Need not return.
     virtual void refuse_snapshot() = 0;
+    // Two scopes of one instant have a row for this key. Need not return.
+    virtual void refuse_second_row() = 0;
 
 protected:
     ~Store() = default;

@@ -41,9 +41,18 @@ bool Timeline::can_backdate(const Event &row, Time row_time) {
             return false;
 
     Timeline probe = *this;
-    probe.markers_ = {};
-    return probe.first_stored_from(millisecond) > row.time &&
-           (probe.stored_ == nullptr || !schema_.same_tracked(probe.stored_->cells(), row.cells));
+    probe.skip_to(millisecond);
+    const StoredVersion *earlier = probe.stored_;
+    if ((probe.next_version_ != nullptr && probe.next_version_->valid_from <= row.time) ||
+        (probe.next_memo_ != nullptr && probe.next_memo_->millisecond <= row.time) ||
+        markers_.first_scoped_from(millisecond, row.cells) < row.time)
+        return false;
+    if (earlier == nullptr)
+        return true;
+    // Another scope of this instant may have deleted it, which the row overrules.
+    const Time scoped = markers_.first_scoped_from(millisecond, earlier->cells());
+    return (scoped == row.time ? earlier->shows_at(row.time) : scoped > row.time && earlier->outlasts(row.time)) &&
+           !schema_.same_tracked(earlier->cells(), row.cells);
 }
 
 Time Timeline::first_stored_from(Time millisecond) {
@@ -87,6 +96,9 @@ Time Timeline::next_stored_after(Time millisecond) const {
         next = std::min(next, next_version_->valid_from);
     if (next_memo_ != nullptr)
         next = std::min(next, next_memo_->millisecond);
+    for (const Cell *row : {open_ ? open_->cells() : nullptr, stored_ != nullptr ? stored_->cells() : nullptr})
+        if (row != nullptr)
+            next = std::min(next, markers_.first_scoped_from(millisecond + kMillisecond, row));
     // A truncate does nothing to a record that is deleted already.
     return std::min(next, first_marker_after(open_ ? markers_.all : markers_.snapshots, millisecond));
 }
@@ -126,16 +138,16 @@ StoredMillisecond Timeline::take_stored(Time millisecond) {
     while (next_memo_ != nullptr && next_memo_->millisecond == millisecond)
         memos.push(std::exchange(next_memo_, store_.next_memo()));
 
-    return {millisecond, shown, memos, markers_between(markers_.all, millisecond, millisecond)};
+    return {millisecond, shown, memos, markers_between(markers_.all, millisecond, millisecond),
+            shown != nullptr ? markers_.scoped_at(millisecond, shown->cells()) : nullptr};
 }
 
 // Applies this load to the recalled events and leaves them in order. Returns whether that made any difference.
 bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Events &events) {
-    const bool has_older_snapshot = std::any_of(stored.markers.begin(), stored.markers.end(), [](const Marker &marker) {
-        return marker.is_snapshot && marker.status == Marker::Status::Stored;
-    });
     bool is_revised =
         unloading_ != kNoLoad && events.remove_if([&](const Event *event) { return event->load == unloading_; }) > 0;
+
+    is_revised |= stored.scoped != nullptr && stored.scoped->status == Marker::Status::Unloaded;
 
     const int recalled = events.size();
     Vector<const Event *> departures(store_.arena());
@@ -143,9 +155,9 @@ bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Event
         Event *event = arrivals.take();
         if (event->origin == Origin::Departure)
             departures.push(event);
-        else if (has_older_snapshot && event->origin == Origin::Snapshot)
-            compare_with_first_sending(*event, events);
-        else if (event->origin != Origin::Visit && !(has_older_snapshot && event->origin == Origin::Rejected))
+        else if (event->origin == Origin::Snapshot || event->origin == Origin::Rejected)
+            is_revised |= add_from_snapshot(stored, event, events);
+        else if (event->origin != Origin::Visit)
             is_revised |= !events.push(event)->fresh;
     }
     if (!departures.empty()) {
@@ -162,7 +174,34 @@ bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Event
     return is_revised;
 }
 
-void Timeline::compare_with_first_sending(const Event &resent, Span<Event *> events) {
+// Returns false if the snapshot was sent before.
+bool Timeline::add_from_snapshot(const StoredMillisecond &stored, Event *event, Events &events) {
+    const Marker *snapshot = markers_.fresh_snapshot;
+    if (snapshot == nullptr) {
+        const auto is_whole = [](const Marker &marker) { return marker.is_snapshot; };
+        if (event->origin == Origin::Snapshot)
+            compare_with_first_sending(*event, std::none_of(stored.markers.begin(), stored.markers.end(), is_whole),
+                                       events);
+        return false;
+    }
+    const bool is_row = event->origin == Origin::Snapshot && !event->is_delete();
+    if (is_row && has_origin(events, Origin::Snapshot))
+        store_.refuse_second_row();
+    else if (is_row || event->origin == Origin::Rejected || snapshot->scope == 0)
+        events.push(event);
+    return true;
+}
+
+// A row in any scope of the instant outranks its absence from another, even a row that was rejected.
+bool Timeline::is_missing_from_scope(Time millisecond, const Cell *state, Span<Event *> events) const {
+    const Marker *snapshot = state != nullptr ? markers_.scoped_at(millisecond, state) : nullptr;
+    return snapshot != nullptr && snapshot->status != Marker::Status::Unloaded &&
+           !has_origin(events, Origin::Snapshot) && !has_origin(events, Origin::Rejected);
+}
+
+void Timeline::compare_with_first_sending(const Event &resent, bool is_scoped, Span<Event *> events) {
+    if (is_scoped && resent.is_delete() && !has_origin(events, Origin::Snapshot))
+        return;
     for (const Event *first : events)
         if (first->origin == Origin::Snapshot && compare_content(schema_, *first, resent) == 0) {
             tally_.duplicates += static_cast<int>(!resent.is_delete());
@@ -193,7 +232,7 @@ void Timeline::refold(const StoredMillisecond &stored, Span<Event *> events) {
             open_->began.cells = schema_.overlay(arena, open_->cells(), Role::Untracked, shown.cells);
     }
     const Cell *version = open_ ? open_->cells() : nullptr;
-    if (shown.deleted)
+    if (shown.deleted || is_missing_from_scope(stored.at, version, events))
         close(Ending::deleted_at(stored.at));
     remember(schema_, store_, stored, events, shown, version, begins);
 }

@@ -59,7 +59,9 @@ private:
     void step(Time millisecond, Arrivals &arrivals);
     StoredMillisecond take_stored(Time millisecond);
     bool revise(const StoredMillisecond &stored, Arrivals &arrivals, Events &events);
-    void compare_with_first_sending(const Event &resent, Span<Event *> events);
+    bool add_from_snapshot(const StoredMillisecond &stored, Event *event, Events &events);
+    void compare_with_first_sending(const Event &resent, bool is_scoped, Span<Event *> events);
+    bool is_missing_from_scope(Time millisecond, const Cell *state, Span<Event *> events) const;
     void refold(const StoredMillisecond &stored, Span<Event *> events);
     bool agrees_with_stored() const;
 

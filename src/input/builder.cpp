@@ -93,6 +93,8 @@ std::optional<Event> EventBuilder::build(const Draft &draft) {
     if (history_.id_column >= 0 && !history_.is_identified_by_id())
         cells[history_.id_column] = id_of(draft, cells, history_.id_strategy == IdStrategy::MongoDb);
     mark_unchanged(draft, cells);
+    if (batch_.scope != nullptr)
+        check_scope(cells);
     if (is_wide_)
         check_row_size(history_, cells);
     return event;
@@ -136,6 +138,18 @@ Time EventBuilder::time_of(const Draft &draft) {
                         how_to_give_a_time(history_, draft)));
     check_event_time(*time);
     return *time;
+}
+
+void EventBuilder::check_scope(const Cell *cells) {
+    const Scope::Entry *unmet = batch_.scope->first_unmet(cells);
+    if (unmet == nullptr)
+        return;
+    const Cell &cell = cells[unmet->index];
+    ereport(
+        ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+        errmsg("column \"%s\" has %s, which is outside the scope", unmet->column->name,
+               cell.is_set() ? psprintf("\"%s\"", abridged(printed(cell.value, unmet->column->base_type))) : "NULL"),
+        errhint("Widen the scope, or leave the row out with a query."));
 }
 
 void EventBuilder::check_seal(Time time) {

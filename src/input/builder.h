@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/erasures.h"
+#include "catalog/scope.h"
 #include "input/converter.h"
 #include "input/exclusions.h"
 
@@ -16,6 +17,7 @@ struct Batch {
     Time started_at = 0;
     std::optional<Time> at;
     bool is_live = false; // the rows are those of a tracked table
+    const Scope *scope = nullptr;
 };
 
 struct Draft {
@@ -68,6 +70,7 @@ private:
     const Given *blame_unless_blank(const Given &given, Control which);
     Op op_of(const Draft &draft);
     Time time_of(const Draft &draft);
+    void check_scope(const Cell *cells);
     void check_seal(Time time);
     void add_position(const Draft &draft, Event &event);
     void add_stamp(const Draft &draft, Event &event);

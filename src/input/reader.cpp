@@ -76,8 +76,12 @@ void Reader::read(EventSink sink) {
 void Reader::reject(TupleTableSlot *row, const ErrorData &error, EventSink sink) {
     const char *reason = reason_for(error, builder_.blame);
     Vector<Event> records = make_vector<Event>();
+    const ErrorData *key_error = nullptr;
     if (!history_.identity.empty())
-        catch_to_continue([&] { with_default_formats([&] { decoder_.identify(row, records); }); });
+        key_error = catch_to_continue([&] { with_default_formats([&] { decoder_.identify(row, records); }); });
+    const bool lacks_key = (key_error != nullptr ? *key_error : error).sqlerrcode == ERRCODE_NOT_NULL_VIOLATION;
+    if (records.empty() && !lacks_key && unreadable_keys_++ == 0)
+        first_unreadable_reason_ = MemoryContextStrdup(context_, reason);
     set_aside(entry_.staged, reason, storable(row), records);
     progress_.enter(Progress::Phase::Reading);
 
@@ -121,7 +125,8 @@ void Reader::refuse_rival(const Event &row, int64 other_row_number) {
 }
 
 void Reader::set_aside(int64 row_number, const char *reason, Datum row, Span<const Event> records) {
-    entry_.rejected++;
+    if (entry_.rejected++ == 0)
+        first_reason_ = MemoryContextStrdup(context_, reason);
     if (builder_.batch().load != kNoLoad)
         log_reject(history_, builder_.batch().load, row_number, reason, row,
                    records.size() == 1 ? record_digest(history_, records[0].cells) : 0);

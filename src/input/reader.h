@@ -31,6 +31,11 @@ public:
     // For a row of a snapshot that differs from another of its key.
     void refuse_rival(const Event &row, int64 other_row_number);
 
+    const char *first_reason() const { return first_reason_; } // of the rejected rows
+    // How many rejected rows have a key that cannot be read, and so stand for no record.
+    int64 unreadable_keys() const { return unreadable_keys_; }
+    const char *first_unreadable_reason() const { return first_unreadable_reason_; }
+
 private:
     void decode(TupleTableSlot *row, Vector<Event> &events);
     void reject(TupleTableSlot *row, const ErrorData &error, EventSink sink);
@@ -46,6 +51,9 @@ private:
     Progress &progress_;
     MemoryContext context_ = CurrentMemoryContext;
     Bitmapset *rivals_ = nullptr;
+    const char *first_reason_ = nullptr;
+    int64 unreadable_keys_ = 0;
+    const char *first_unreadable_reason_ = nullptr;
 };
 
 } // namespace hevo

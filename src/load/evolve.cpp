@@ -1,6 +1,7 @@
 #include "load/evolve.h"
 
 #include "catalog/cache.h"
+#include "catalog/load_log.h"
 #include "catalog/rights.h"
 #include "pg/sql.h"
 
@@ -105,7 +106,14 @@ void report_columns(const History &history, const Source &source, Names added, N
                                       missing.size(), source.name(), history.name, quoted_list(missing)));
     if (added.empty() || missing.empty())
         return;
-    const auto [former, present] = likely_rename(added, missing);
+    const Names gone_before = columns_last_missing(history);
+    Vector<const char *> just_gone = make_vector<const char *>();
+    for (const char *name : missing)
+        if (find_name(gone_before, name) < 0)
+            just_gone.push(name);
+    if (just_gone.empty())
+        return;
+    const auto [former, present] = likely_rename(added, just_gone);
     ereport(WARNING, errmsg("column \"%s\" may have been renamed to \"%s\"", former, present),
             errhint("If so, take this load back, drop the new column, run ALTER TABLE %s RENAME %s TO %s, and load "
                     "again.",

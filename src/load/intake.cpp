@@ -3,6 +3,7 @@
 #include "catalog/in_use.h"
 #include "catalog/markers.h"
 #include "input/row_decoder.h"
+#include "input/scope_argument.h"
 #include "load/evolve.h"
 
 namespace hevo {
@@ -38,8 +39,14 @@ Intake::Intake(const Request &request, LoadKind kind)
     entry_.columns_added = evolved.added;
     entry_.id = request.preview == nullptr ? next_load_id(*history_) : kNoLoad;
     progress_.set_load(entry_.id);
-    const Batch batch{kind == LoadKind::Snapshot ? Purpose::Snapshot : Purpose::Changes, entry_.id, entry_.started_at,
-                      request.at, request.is_live};
+    if (request.scope != 0)
+        scope_ = read_scope(*history_, request.scope, *request.at);
+    const Batch batch{kind == LoadKind::Snapshot ? Purpose::Snapshot : Purpose::Changes,
+                      entry_.id,
+                      entry_.started_at,
+                      request.at,
+                      request.is_live,
+                      scope_};
     reader_ = make<Reader>(*history_, batch, request.reading.on_error, *source, *decoder, entry_, progress_);
 }
 
@@ -61,8 +68,8 @@ LoadEntry Intake::run(Callback<Tally &> read_and_merge) {
     }
     entry_.finish(tally);
     if (request_.preview == nullptr) {
-        log_load(*history_, entry_);
         report_columns(*history_, *request_.source, entry_.columns_added, entry_.columns_missing);
+        log_load(*history_, entry_);
     }
     progress_.finish();
     return entry_;

@@ -24,6 +24,9 @@ struct Request {
     const char *logged_source = nullptr;
     bool is_live = false;
     Tuplestorestate *preview = nullptr; // takes the rows in the history's place
+    // For a snapshot.
+    Datum scope = 0;
+    std::optional<double> max_deleted{};
 };
 
 class Intake {
@@ -32,6 +35,7 @@ public:
     Intake(const Request &request, LoadKind kind);
 
     const History &history() const { return *history_; }
+    const Scope *scope() const { return scope_; } // nullptr unless a snapshot has one
     Reader &reader() const { return *reader_; }
     Progress &progress() { return progress_; }
     LoadEntry &entry() { return entry_; }
@@ -48,6 +52,7 @@ private:
     StoredSource *messages_ = nullptr;
     FeedDecoder *feed_ = nullptr;
     const History *history_;
+    const Scope *scope_ = nullptr;
     Reader *reader_;
 };
 

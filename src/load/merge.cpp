@@ -3,6 +3,7 @@
 #include "catalog/erasures.h"
 #include "catalog/key_change.h"
 #include "catalog/markers.h"
+#include "catalog/scope_index.h"
 #include "core/skew.h"
 #include "load/prefetcher.h"
 #include "load/skewed_merge.h"
@@ -70,7 +71,8 @@ void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_k
     merge.progress.enter(Progress::Phase::Sorting);
     events.sort();
     merge.progress.enter(Progress::Phase::Writing);
-    const Markers markers = Markers::of(merge.markers, *make<ContextArena>());
+    const Markers markers =
+        Markers::of(merge.markers, *make<ScopeIndex>(merge.history, merge.markers), *make<ContextArena>());
     while (!events.is_exhausted()) {
         MemoryContext context = new_context("hevo store");
         in_context(context, [&] { merge_in_one_store(merge, markers, events, merge_key, key_changes, tally); });

@@ -2,6 +2,7 @@
 
 #include "load/image_records.h"
 #include "pg/settings.h"
+#include "store/scoped_versions.h"
 #include "store/stored.h"
 
 extern "C" {
@@ -37,17 +38,21 @@ bool can_serve(Relation table) {
 
 } // namespace
 
-void scan_version_images(const History &history, Time at, int width, ParallelTableScanDesc shared,
+void scan_version_images(const History &history, const Scope *scope, Time at, int width, ParallelTableScanDesc shared,
                          Callback<const Entry &> visit) {
     StringInfoData record;
     initStringInfo(&record);
-    scan_periods_and_values(history, shared, [&](const Version &version) {
+    const auto visit_image = [&](const Version &version) {
         if (!version.outlasts(at))
             return;
         record.len = 0;
         append_record(history, Entry{0, 0, VersionTable::kUnmatched}, version.cells(), width, record);
         visit(*reinterpret_cast<const Entry *>(record.data));
-    });
+    };
+    if (scope != nullptr)
+        scan_scope(history, *scope, at, visit_image);
+    else
+        scan_periods_and_values(history, shared, visit_image);
 }
 
 void ScanWorker::start(const History &history, Time at, int width, Parts::Shape shape) {
@@ -90,7 +95,7 @@ void hevo_scan_worker(dsm_segment *segment, shm_toc *contents) {
         Relation table = table_open(job.table, AccessShareLock);
         SharedFileSetAttach(&job.files, segment);
         Parts parts(job.shape, &job.files);
-        scan_version_images(*describe_history(table), job.at, job.width, job.scan(),
+        scan_version_images(*describe_history(table), nullptr, job.at, job.width, job.scan(),
                             [&](const Entry &entry) { parts.write(entry); });
         parts.finish_writing();
         table_close(table, AccessShareLock);

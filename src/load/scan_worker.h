@@ -1,7 +1,7 @@
 // A parallel worker that spills a history's versions for a snapshot's join, while the load reads the snapshot's rows.
 #pragma once
 
-#include "catalog/history.h"
+#include "catalog/scope.h"
 #include "load/parts.h"
 #include "load/version_table.h"
 #include "pg/scan.h"
@@ -9,8 +9,9 @@
 
 namespace hevo {
 
-// Visits the images of the first `width` columns of the versions in force. With `shared`, a share of that scan.
-void scan_version_images(const History &history, Time at, int width, ParallelTableScanDesc shared,
+// Visits the images of the first `width` columns of the versions in force, within the scope if there is one.
+// With `shared`, a share of the whole table's.
+void scan_version_images(const History &history, const Scope *scope, Time at, int width, ParallelTableScanDesc shared,
                          Callback<const VersionTable::Entry &> visit);
 
 struct ScanJob;

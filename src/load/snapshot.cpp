@@ -3,6 +3,7 @@
 #include "catalog/markers.h"
 #include "input/times.h"
 #include "load/snapshot_filter.h"
+#include "load/snapshot_guards.h"
 #include "store/locks.h"
 
 namespace hevo {
@@ -27,8 +28,10 @@ public:
 
     Event take(SortedEvents &events, HistoryStore &store) {
         Event *first = events.take();
-        if (events.peek() == nullptr)
+        if (events.peek() == nullptr) {
+            absences += static_cast<int>(is_absence(*first));
             return *first;
+        }
 
         Vector<int64> copies = make_vector<int64>(); // of `first`, by arrival
         std::optional<int64> rival;
@@ -60,6 +63,7 @@ public:
     }
 
     int64 duplicates = 0;
+    int64 absences = 0;
 
 private:
     static bool is_absence(const Event &event) { return event.origin == Origin::Snapshot && event.is_delete(); }
@@ -102,46 +106,81 @@ void merge_row(const History &history, Time at, Event row, Timeline &timeline, S
     timeline.merge(events);
 }
 
-Tally merge_snapshot(Intake &intake, Time at, bool allow_empty) {
+// What the snapshots that were loaded for the same instant mean for this one.
+struct SameInstant {
+    bool is_resent = false;
+    bool has_rejects = false;
+};
+
+SameInstant compare_with_others(const History &history, const Scope *scope, Time at) {
+    SameInstant result;
+    for (const Marker &other : read_markers(history, at, at)) {
+        if (!other.is_snapshot)
+            continue;
+        const Scope *others = other.scope != 0 ? make<Scope>(history, other.scope) : nullptr;
+        const bool are_scoped = scope != nullptr && others != nullptr;
+        if (are_scoped ? scope->equals(*others) : scope == others)
+            result.is_resent = true;
+        else if (!are_scoped || scope->may_overlap(*others))
+            ereport(
+                ERROR, errcode(ERRCODE_EXCLUSION_VIOLATION),
+                errmsg("history %s has a snapshot at this time whose scope may overlap this one's", history.name),
+                errdetail("It is load %lld in hevo.loads.", static_cast<long long>(other.load)),
+                errhint("Give this one its own time, or scopes that differ in the values of one column, or take the "
+                        "other back with hevo.unload."));
+        else
+            result.has_rejects |= find_load(history, other.load).value_or(PastLoad{}).has_rejects;
+    }
+    return result;
+}
+
+Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     const History &history = intake.history();
+    const Time at = *request.at;
     LoadEntry &entry = intake.entry();
     entry.snapshot_at = at;
+    entry.scope = intake.scope() != nullptr ? intake.scope()->stored() : 0;
     check_takes_snapshot(history, at);
 
     intake.progress().enter(Progress::Phase::Waiting);
     lock_whole_history(history);
-    const Vector<Marker> others = read_markers(history, at, at);
-    const bool is_resent = std::any_of(others.begin(), others.end(), [](const Marker &one) { return one.is_snapshot; });
+    const SameInstant others = compare_with_others(history, intake.scope(), at);
 
     intake.progress().enter(Progress::Phase::Comparing);
     SortedEvents events(history);
-    SnapshotFilter filter(history, at, entry.id, events);
-    // Whether a row repeats the first sending is for the rules to say, so then nothing is skipped.
-    if (is_resent || !has_hashable_identity(history))
+    SnapshotFilter filter(history, intake.scope(), at, entry.id, events);
+    // The rules must see even an unchanged row if it may repeat the first sending, or meet another scope's rejection.
+    if (others.is_resent || others.has_rejects || !has_hashable_identity(history))
         filter.pass_everything();
     else
         filter.read_versions(intake.reader());
-    Time oldest = kNever;
+    bool is_empty = true;
     intake.reader().read([&](const Event &row) {
-        oldest = std::min({oldest, at, row.time});
+        is_empty = false;
         filter.add(row);
     });
-    if (oldest == kNever && !allow_empty)
+    check_has_good_rows(intake);
+    if (is_empty && !allow_empty)
         ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND), errmsg("the snapshot is empty"),
-                errdetail("It would close every record of history %s.", history.name),
+                errdetail("It would close every record of history %s%s.", history.name,
+                          intake.scope() != nullptr ? " within its scope" : ""),
                 errhint("If the source really is empty, pass allow_empty => true."));
     intake.progress().enter(Progress::Phase::Comparing);
     filter.finish();
 
-    Vector<Marker> markers = read_markers(history, millisecond_of(std::min(oldest, at)));
-    if (!is_resent)
-        add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh});
+    Vector<Marker> markers = read_markers(history, millisecond_of(std::min(events.oldest(), at)));
+    if (!others.is_resent)
+        add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh, {}, {}, entry.scope});
     RowPerKey row_per_key(history, intake.reader());
     const Tally tally =
         intake.merge_with(markers).run(events, [&](SortedEvents &rows, Timeline &timeline, HistoryStore &store) {
             merge_row(history, at, row_per_key.take(rows, store), timeline, store);
         });
     entry.duplicates += row_per_key.duplicates;
+    check_has_good_rows(intake);
+    // A key that is absent may be protected by another scope, and a delete that the tally counts may be a later one.
+    check_deletions(intake, std::min(row_per_key.absences, tally.deleted), filter.versions_in_force(),
+                    request.max_deleted);
     return tally;
 }
 
@@ -153,7 +192,7 @@ LoadEntry load_snapshot(const Request &request, bool allow_empty) {
     Request cut = request;
     cut.at = at;
     Intake intake(cut, LoadKind::Snapshot);
-    return intake.run([&](Tally &tally) { tally = merge_snapshot(intake, at, allow_empty); });
+    return intake.run([&](Tally &tally) { tally = merge_snapshot(intake, cut, allow_empty); });
 }
 
 } // namespace hevo

@@ -2,7 +2,6 @@
 
 #include "load/image_records.h"
 #include "pg/settings.h"
-#include "store/stored.h"
 
 namespace hevo {
 namespace {
@@ -25,16 +24,16 @@ using Entry = VersionTable::Entry;
 
 } // namespace
 
-SnapshotFilter::SnapshotFilter(const History &history, Time at, LoadId load, SortedEvents &changes)
-    : history_(history), schema_(history), at_(at), load_(load), changes_(changes),
+SnapshotFilter::SnapshotFilter(const History &history, const Scope *scope, Time at, LoadId load, SortedEvents &changes)
+    : history_(history), schema_(history), scope_(scope), at_(at), load_(load), changes_(changes),
       version_cells_(make_array<Cell>(history.columns.size())), row_cells_(make_array<Cell>(history.columns.size())) {
     initStringInfo(&queue_);
 }
 
 void SnapshotFilter::pass_everything() {
-    scan_periods_and_values(history_, nullptr, [&](const Version &version) {
-        if (version.outlasts(at_))
-            pass_absence(version.cells());
+    scan_version_images(history_, scope_, at_, compared_width(history_), nullptr, [&](const Entry &entry) {
+        versions_in_force_++;
+        pass_absence(entry.image());
     });
 }
 
@@ -44,14 +43,14 @@ void SnapshotFilter::read_versions(const Reader &rows) {
     const uint64 stored_bytes = stored_size(history_.table);
     const Parts::Shape shape = Parts::shape_for(stored_bytes, table_bytes());
     // An image takes about half of a version's bytes.
-    if (settings::enable_spill && stored_bytes > std::min<uint64>(kLargeBytes, 2 * table_bytes()) &&
-        rows.is_parallel_safe())
+    if (scope_ == nullptr && settings::enable_spill &&
+        stored_bytes > std::min<uint64>(kLargeBytes, 2 * table_bytes()) && rows.is_parallel_safe())
         worker_.start(history_, at_, compared_width(history_), shape);
 
     if (worker_.is_running()) {
         spill(shape);
     } else {
-        scan_version_images(history_, at_, compared_width(history_), nullptr, [&](const Entry &entry) {
+        scan_version_images(history_, scope_, at_, compared_width(history_), nullptr, [&](const Entry &entry) {
             if (settings::enable_spill && !spilled_versions_.is_in_use() && table_.bytes() > table_bytes())
                 spill(shape);
             if (spilled_versions_.is_in_use())
@@ -68,6 +67,7 @@ void SnapshotFilter::read_versions(const Reader &rows) {
 }
 
 void SnapshotFilter::keep_version(const Entry &entry) {
+    versions_in_force_++;
     if (table_.bytes() <= table_bytes()) {
         table_.add(entry);
     } else {
@@ -83,6 +83,7 @@ void SnapshotFilter::spill(Parts::Shape shape) {
         spilled_rows_ = Parts(shape);
     });
     table_.each([&](const Entry &entry) { spilled_versions_.write(entry); });
+    versions_in_force_ = 0; // they are counted again as they are read back
     table_.clear();
 }
 
@@ -165,13 +166,9 @@ void SnapshotFilter::match(const Row &row) {
     }
 }
 
-void SnapshotFilter::pass_absence(const Cell *record) {
-    changes_.add({at_, {}, at_, load_, 0, record, 0, Op::Delete, Origin::Snapshot});
-}
-
 void SnapshotFilter::pass_absence(std::string_view image) {
     read_image(history_, image, version_cells_.begin());
-    pass_absence(version_cells_.begin());
+    changes_.add({at_, {}, at_, load_, 0, version_cells_.begin(), 0, Op::Delete, Origin::Snapshot});
 }
 
 void SnapshotFilter::pass_unmatched() {
@@ -205,7 +202,7 @@ void SnapshotFilter::finish() {
     pass_unmatched();
     spilled_rows_.finish_writing();
     if (worker_.is_running()) {
-        scan_version_images(history_, at_, compared_width(history_), worker_.shared_scan(),
+        scan_version_images(history_, scope_, at_, compared_width(history_), worker_.shared_scan(),
                             [&](const Entry &entry) { spilled_versions_.write(entry); });
         spilled_versions_.finish_writing();
     }

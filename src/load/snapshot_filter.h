@@ -13,7 +13,7 @@ namespace hevo {
 
 class SnapshotFilter {
 public:
-    SnapshotFilter(const History &history, Time at, LoadId load, SortedEvents &changes);
+    SnapshotFilter(const History &history, const Scope *scope, Time at, LoadId load, SortedEvents &changes);
 
     // One of these comes first. A worker may still be reading the versions while `rows` is read.
     void read_versions(const Reader &rows);
@@ -21,6 +21,8 @@ public:
 
     void add(const Event &row);
     void finish();
+    // Within the scope. Known after finish().
+    int64 versions_in_force() const { return versions_in_force_; }
 
 private:
     // What a row has besides its values. Most often, all rows have the same.
@@ -60,11 +62,11 @@ private:
     void match_group(Span<const Row *> rows);
     void match(const Row &row);
     void pass_unmatched();
-    void pass_absence(const Cell *record);
     void pass_absence(std::string_view image);
 
     const History &history_;
     HistorySchema schema_;
+    const Scope *scope_; // or nullptr
     Time at_;
     LoadId load_;
     SortedEvents &changes_;
@@ -73,6 +75,7 @@ private:
     ScanWorker worker_;
     VersionTable table_;
     std::size_t matched_count_ = 0;
+    int64 versions_in_force_ = 0;
 
     std::optional<Stamp> usual_stamp_; // the first row's
     StringInfoData queue_{};

@@ -41,6 +41,7 @@ void SortedEvents::begin_sort() {
 }
 
 void SortedEvents::add(const Event &event) {
+    oldest_ = std::min(oldest_, event.time);
     if (count_++ == 0) {
         next_ = event;
         next_.fresh = has_next_ = true;

@@ -15,6 +15,7 @@ public:
     void limit_memory(int kilobytes) { kilobytes_ = kilobytes; }
     void add(const Event &event);
     int64 size() const { return count_; }
+    Time oldest() const { return oldest_; }
     void sort();
 
     bool is_exhausted() const { return !has_next_; }
@@ -43,6 +44,7 @@ private:
     MemoryContext key_context_;
     int kilobytes_ = maintenance_work_mem;
     int64 count_ = 0;
+    Time oldest_ = kNever;
     // A lone event needs neither, and waits in next_.
     EventCodec *codec_ = nullptr;
     Tuplesortstate *sort_ = nullptr;

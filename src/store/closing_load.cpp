@@ -1,6 +1,7 @@
 #include "store/closing_load.h"
 
 #include "catalog/markers.h"
+#include "catalog/scope.h"
 #include "store/cursor.h"
 #include "store/rows.h"
 
@@ -36,7 +37,10 @@ std::optional<LoadId> closing_load(const History &history, const Version &versio
     if (const std::optional<LoadId> load = remembered_delete(history, version))
         return load;
     const Vector<Marker> markers = read_markers(history, version.ending.valid_to, version.ending.valid_to);
-    return markers.empty() ? std::nullopt : std::optional(markers[0].load);
+    for (const Marker &marker : markers)
+        if (marker.scope == 0 || Scope(history, marker.scope).holds(version.cells()))
+            return marker.load;
+    return {};
 }
 
 } // namespace hevo

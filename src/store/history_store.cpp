@@ -219,6 +219,13 @@ void HistoryStore::transfer(const Event &deletion, const Cell *state) {
     key_changes_.transfer(deletion, state);
 }
 
+void HistoryStore::refuse_second_row() {
+    ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+            errmsg("record %s has a row in two scopes of one instant", spelled_identity(history_, key_)),
+            errdetail("Another snapshot of history %s at this time has it too.", history_.name),
+            errhint("Give each snapshot the time at which it was taken, or take the other back with hevo.unload."));
+}
+
 void HistoryStore::refuse_snapshot() {
     ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
             errmsg("history %s already has another snapshot at this time", history_.name),

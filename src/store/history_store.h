@@ -55,6 +55,7 @@ public:
     void remove_memo(const Memo &memo) override;
 
     void refuse_snapshot() override;
+    void refuse_second_row() override;
     void transfer(const Event &deletion, const Cell *state) override;
 
 private:

@@ -55,6 +55,9 @@ SELECT staged FROM hevo.load('replicated', format => 'debezium', query => $$
     SELECT '{"op": "t", "source": {"table": "shape", "ts_ms": 1704412800000}}'$$);
 SELECT hevo.alter_history('replicated', partial => true);
 
+SELECT hevo.create_history('scoped', 'shape', key => '{id}');
+SELECT staged FROM hevo.load_snapshot('scoped', 'shape', '2024-01-05', allow_empty => true, scope => '{"plan": "late"}');
+
 SELECT hevo.create_history('skewed', 'shape', key => '{id}', skew => '1 day');
 SELECT staged FROM hevo.load('skewed', at => '2024-01-01', query => $$SELECT 'a' id, 'last' plan, 2 __hevo__sequence$$);
 SELECT hevo.alter_history('skewed', skew => '0');

@@ -42,6 +42,9 @@ SELECT pg_temp.expect('replicated', 'a', 'late 01-02..01-05', 'a truncate');
 SELECT staged FROM hevo.load('adopted', query => $$SELECT 1 id, 'late' plan$$, at => '2024-01-02');
 SELECT pg_temp.expect('adopted', '1', 'free 01-01, late 01-02..01-05', 'an adopted delete');
 
+SELECT staged FROM hevo.load('scoped', at => '2024-01-02', query => $$SELECT 'a' id, 'late' plan UNION VALUES ('b', 'x')$$);
+SELECT pg_temp.expect('scoped', 'a', 'late 01-02..01-05', 'a scope'), pg_temp.expect('scoped', 'b', 'x 01-02', 'its bounds');
+
 SELECT staged FROM hevo.load('skewed', at => '2024-01-02', query => $$SELECT 'a' id, 'late' plan, 1 __hevo__sequence$$);
 SELECT pg_temp.expect('skewed', 'a', 'last 01-02', 'an event''s skew');
 

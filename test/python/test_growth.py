@@ -37,6 +37,21 @@ class Growth(DatabaseTest):
         short, long = (self.load(history, 1, "2024-01-02") for history in ("short", "long"))
         self.assertLess(long, 1.4 * short)
 
+    def test_a_scoped_snapshot_reads_only_its_part_and_writes_nothing_for_an_unchanged_row(self):
+        self.sql("""CREATE TABLE live AS SELECT n / 100 AS tenant, n AS id, 0 AS plan FROM generate_series(1, 100000) n;
+                    CREATE TABLE part AS SELECT * FROM live WHERE tenant = 7""")
+        for history, key in ("by_key", "{tenant, id}"), ("by_index", "{id}"):
+            self.sql("SELECT hevo.load(hevo.create_history(%s, 'live', %s), 'live', '2024-01-01')", history, key)
+        self.sql("CREATE INDEX ON by_index (tenant); ANALYZE by_key, by_index")
+        for history in "by_key", "by_index":
+            rows = f"SELECT ctid, xmin FROM {history} WHERE tenant = 7"
+            before = self.sql(rows)
+            for day, scope in enumerate(['{"tenant": 7}', '{"tenant": {"from": 7, "until": 8}}'], 2):
+                pages = self.pages_touched(
+                    f"SELECT hevo.load_snapshot('{history}', 'part', '2024-01-0{day}', scope => '{scope}')")
+                self.assertLess(pages * 8192, self.value("SELECT pg_relation_size(%s) / 4", history))
+            self.assertEqual(self.sql(rows), before)
+
     def searches_of(self, table, statement):
         """How often the statement scanned the table, and searched its indexes."""
         query = """SELECT pg_stat_get_xact_numscans(indrelid), sum(pg_stat_get_xact_numscans(indexrelid))

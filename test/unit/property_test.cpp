@@ -58,7 +58,10 @@ protected:
         }
         Batch snapshots;
         for (const auto &[time, change] : by_time)
-            snapshots.push_back(change);
+            if (below(2) == 0)
+                snapshots.push_back(change);
+            else
+                add_scopes(change, snapshots);
         return snapshots;
     }
 
@@ -89,6 +92,16 @@ protected:
 private:
     // On both sides of the epoch.
     Time any_millisecond() { return ms(below(span_) - 2); }
+
+    // Some of the parts of a whole snapshot.
+    void add_scopes(const Change &whole, Batch &snapshots) {
+        static constexpr std::array kScopes{"a", "b", "-"};
+        for (const char *scope : kScopes)
+            if (below(4) > 0)
+                snapshots.push_back(scoped(scope, holds(scope, whole.row) ? whole
+                                                  : below(8) == 0         ? rejection(whole.time)
+                                                                          : snapshot(whole.time, "")));
+    }
 
     // Roughly in the order of time. Its log and skew follow from it, so that a repeat has those of its original.
     void give_position(Change &change) {

@@ -150,5 +150,15 @@ TEST_F(Merge, ReadsOneVersionToAppend) {
     EXPECT_EQ(traffic.reads, 1);
 }
 
+TEST(Scopes, ARowIsBackdatedPastOnlyThoseThatHoldNeitherItNorItsEarlierState) {
+    for (const auto &[scope, at, begins] : {std::tuple("-", 5, 3), {"a", 5, 9}, {"b", 5, 9}, {"a", 9, 3}}) {
+        Record record;
+        record.load({{ms(1), "aa1"}});
+        record.load({scoped(scope, snapshot(ms(at), at == 5 && holds(scope, "a") ? "aa1" : ""))});
+        record.load_backdated(scoped("b", snapshot(ms(9), "bb1")), ms(3));
+        EXPECT_EQ(record.periods().back(), "bb " + std::to_string(begins) + "..") << scope << " at " << at;
+    }
+}
+
 } // namespace
 } // namespace hevo::test

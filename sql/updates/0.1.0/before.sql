@@ -23,7 +23,7 @@ DO $$
 DECLARE
     name text;
 BEGIN
-    FOREACH name IN ARRAY '{create_history, alter_history}'::text[] LOOP
+    FOREACH name IN ARRAY '{create_history, alter_history, load_snapshot}'::text[] LOOP
         EXECUTE format('ALTER FUNCTION hevo.%I RENAME TO %I', name, name || '_0_1');
         EXECUTE format('ALTER FUNCTION hevo.%I SET SCHEMA hevo_internal', name || '_0_1');
     END LOOP;
@@ -31,5 +31,5 @@ END $$;
 ALTER FUNCTION hevo_internal.create_history RENAME TO obsolete_create_history;
 
 ALTER TABLE hevo_internal.settings ADD skew interval;
-ALTER TABLE hevo_internal.loads ADD log bigint, ADD skew bigint;
-ALTER TABLE hevo_internal.markers ADD log bigint, ADD skew bigint, ADD subsequence bytea;
+ALTER TABLE hevo_internal.loads ADD log bigint, ADD skew bigint, ADD scope jsonb;
+ALTER TABLE hevo_internal.markers ADD log bigint, ADD skew bigint, ADD subsequence bytea, ADD scope jsonb;

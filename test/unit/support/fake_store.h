@@ -56,6 +56,7 @@ public:
     void remove_memo(const Memo &memo) override;
 
     void refuse_snapshot() override { traffic_.refusals++; }
+    void refuse_second_row() override { traffic_.refusals++; }
     void transfer(const Event &deletion, const Cell *state) override;
 
 private:

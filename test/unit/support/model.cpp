@@ -19,8 +19,8 @@ bool precedes_in_log(const Change &left, const Change &right) {
 }
 
 bool repeats(const Change &left, const Change &right) {
-    return left.origin == right.origin && left.time == right.time && position_of(left) == position_of(right) &&
-           left.tracked() == right.tracked();
+    return left.origin == right.origin && left.scope == right.scope && left.time == right.time &&
+           position_of(left) == position_of(right) && left.tracked() == right.tracked();
 }
 
 std::string state_after(const std::string &state, const Change &change) {
@@ -81,6 +81,16 @@ std::vector<Model::Loaded> Model::in_order() const {
     return events;
 }
 
+// Whether this is a scoped snapshot that lacks the record, and yet does not delete it.
+bool Model::spares(const Change &change, const std::string &state) const {
+    const auto is_row_of_instant = [&](const Change &other) {
+        return other.time == change.time && other.scope != nullptr &&
+               (other.origin == Origin::Rejected || !other.row.empty());
+    };
+    return change.scope != nullptr && change.row.empty() &&
+           (!holds(change.scope, state) || std::any_of(events_.begin(), events_.end(), is_row_of_instant));
+}
+
 Periods Model::periods() const {
     struct Showing {
         std::string tracked;
@@ -89,6 +99,8 @@ Periods Model::periods() const {
     std::map<Time, Showing> milliseconds;
     std::string state;
     for (const Loaded &change : in_order()) {
+        if (spares(change, state))
+            continue;
         state = state_after(state, change);
         Showing &showing = milliseconds[millisecond_of(change.moved_to)];
         showing.deleted = state.empty();
@@ -119,7 +131,8 @@ Periods Model::periods() const {
 std::string Model::active_row() const {
     std::string state;
     for (const Change &change : in_order())
-        state = state_after(state, change);
+        if (!spares(change, state))
+            state = state_after(state, change);
     return state;
 }
 

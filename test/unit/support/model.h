@@ -20,6 +20,7 @@ private:
         Time moved_to = 0;
     };
     std::vector<Loaded> in_order() const;
+    bool spares(const Change &change, const std::string &state) const;
 
     std::vector<Loaded> events_; // in order of arrival
     LoadId last_load_ = kNoLoad;

@@ -27,7 +27,8 @@ struct Change {
     const char *replaced = nullptr; // a row with '?' where the feed does not say what the update replaced
     Log log{};
     const char *subsequence = "";
-    std::optional<Op> op{}; // Op::Delete with a row is a delete that names that row
+    std::optional<Op> op{};      // Op::Delete with a row is a delete that names that row
+    const char *scope = nullptr; // of a snapshot: the letters that the first column may have
 
     std::string tracked() const { return row.substr(0, kTrackedColumns); }
 };
@@ -52,6 +53,15 @@ inline Change rejection(Time time) {
     return {time, "", {}, time, Origin::Rejected};
 }
 
+inline Change scoped(const char *scope, Change snapshot) {
+    snapshot.scope = scope;
+    return snapshot;
+}
+
+inline bool holds(const char *scope, const std::string &row) {
+    return !row.empty() && std::string(scope).find(row[0]) != std::string::npos;
+}
+
 inline Change with_op(Op op, Change change) {
     change.op = op;
     return change;
@@ -69,7 +79,8 @@ inline Change linked(Time time, const char *replaced, const std::string &row) {
 inline std::ostream &operator<<(std::ostream &out, const Change &change) {
     return out << static_cast<char>(change.origin) << ' ' << (change.row.empty() ? "delete" : change.row) << " at "
                << change.time << " sequence " << change.sequence.value_or(-1) << change.subsequence << " ingested "
-               << change.ingested_at << " log " << change.log.id << " skew " << change.log.skew;
+               << change.ingested_at << " log " << change.log.id << " skew " << change.log.skew << " scope "
+               << (change.scope != nullptr ? change.scope : "all");
 }
 
 // Each is "ab 1..4", "ab 1..5 deleted" or, while active, "ab 1..": the tracked values, and the period in milliseconds.

@@ -43,6 +43,9 @@ Tally Record::load(const Batch &batch) {
         if (change.sequence)
             tables.usual_logs.emplace(last_load_, change.log);
         widest_skew_ = std::max(widest_skew_, change.log.skew);
+        if (change.scope != nullptr && change.origin == Origin::Snapshot && change.row.empty() &&
+            !is_in_force(change.scope, change.time))
+            continue;
         if (change.origin != Origin::Truncate)
             events.push_back(change);
         else if (widest_skew_ > 0)
@@ -81,15 +84,30 @@ Tally Record::unload(LoadId load) {
     return merge(visits, load);
 }
 
+const Marker *Record::first_holding(const Cell *row, Time millisecond) {
+    for (const Marker &marker : markers_)
+        if (marker.scope != 0 && marker.time >= millisecond &&
+            holds(reinterpret_cast<const char *>(marker.scope), row_of(row)))
+            return &marker;
+    return nullptr;
+}
+
+bool Record::is_in_force(const char *scope, Time millisecond) const {
+    return std::any_of(tables.versions.begin(), tables.versions.end(), [&](const auto &entry) {
+        return entry.second.stored.outlasts(millisecond) && holds(scope, entry.second.values);
+    });
+}
+
 // A snapshot or truncate that is sent again adds no marker.
 void Record::mark(const Change &change) {
     const bool is_snapshot = change.origin != Origin::Truncate;
     for (const Marker &marker : markers_)
         if (marker.time == change.time && marker.sequence == change.sequence &&
-            marker.subsequence == change.subsequence && marker.is_snapshot == is_snapshot)
+            marker.subsequence == change.subsequence && marker.is_snapshot == is_snapshot &&
+            marker.scope == reinterpret_cast<Value>(change.scope))
             return;
-    markers_.push_back(
-        {change.time, change.sequence, last_load_, is_snapshot, Marker::Status::Fresh, change.log, change.subsequence});
+    markers_.push_back({change.time, change.sequence, last_load_, is_snapshot, Marker::Status::Fresh, change.log,
+                        change.subsequence, reinterpret_cast<Value>(change.scope)});
     sort_by_time(markers_);
     if (is_snapshot)
         tables.snapshot_loads.insert(last_load_);

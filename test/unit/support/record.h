@@ -6,7 +6,7 @@
 
 namespace hevo::test {
 
-class Record {
+class Record : ScopedSnapshots {
 public:
     // Loads are numbered from 1. A snapshot is a batch of its own.
     Tally load(const Batch &batch);
@@ -25,7 +25,9 @@ public:
     bool is_at_odds = false;
 
 private:
-    Markers markers() { return Markers::of({markers_.data(), static_cast<int>(markers_.size())}, arena_); }
+    Markers markers() { return Markers::of({markers_.data(), static_cast<int>(markers_.size())}, *this, arena_); }
+    const Marker *first_holding(const Cell *row, Time millisecond) override;
+    bool is_in_force(const char *scope, Time millisecond) const;
     void mark(const Change &change);
     Tally merge(Batch batch, LoadId unloading);
 

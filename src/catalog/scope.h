@@ -1,0 +1,51 @@
+// The part of the source that a snapshot is a full copy of.
+//
+// It is stored as jsonb, as users write it, but with each column's number in place of its name, and with values that
+// the type's input function reads: {"2": "eu", "3": ["pro", null], "5": {"from": "2025-01-01"}}.
+#pragma once
+
+#include "catalog/history.h"
+#include "pg/json.h"
+
+namespace hevo {
+
+class Scope {
+public:
+    // A list of values, or a half-open range.
+    struct Entry {
+        const Column *column;
+        int index; // of its cell
+        FmgrInfo *order;
+        bool is_range = false;
+        Span<Datum> values{}; // in order
+        bool has_null = false;
+        Cell from{};
+        Cell until{};
+
+        int compare(Datum left, Datum right) const;
+        bool holds(const Cell &cell) const;
+        bool may_overlap(const Entry &other) const;
+        bool equals(const Entry &other) const;
+    };
+
+    Scope(const History &history, Datum stored);
+
+    Datum stored() const { return stored_; }
+    Span<const Entry> entries() const { return entries_; }
+    bool holds(const Cell *row) const { return first_unmet(row) == nullptr; }
+    const Entry *first_unmet(const Cell *row) const;
+    bool may_overlap(const Scope &other) const;
+    bool equals(const Scope &other) const;
+
+private:
+    Datum stored_;
+    Span<Entry> entries_;
+};
+
+const char *stored_name_of(int column_number);
+Json stored_value_of(Datum value, Oid base_type);
+
+// An entry with each of its values or bounds changed. A value that `change` empties is left out.
+Json changed_entry(const Json &entry, Callback<std::optional<Json> &> change);
+
+} // namespace hevo

@@ -1,0 +1,122 @@
+#include "store/scoped_versions.h"
+
+#include "pg/scan.h"
+#include "store/rows.h"
+
+extern "C" {
+#include "catalog/pg_operator.h"
+}
+
+namespace hevo {
+namespace {
+
+const char *qualified_operator(Oid operation) {
+    HeapTuple row = SearchSysCache1(OPEROID, ObjectIdGetDatum(operation));
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for operator %u", operation);
+    const auto *form = reinterpret_cast<Form_pg_operator>(GETSTRUCT(row));
+    const char *name =
+        psprintf("OPERATOR(%s.%s)", quote_identifier(get_namespace_name(form->oprnamespace)), NameStr(form->oprname));
+    ReleaseSysCache(row);
+    return name;
+}
+
+// Finds at least the versions that are wanted. Scope::holds() and Version::outlasts() have the last word.
+class ScopeQuery {
+public:
+    ScopeQuery(const History &history, const Scope &scope, Time at) {
+        initStringInfo(&text_);
+        appendStringInfo(&text_, "SELECT coalesce(h.*) FROM %s h WHERE true", history.name);
+        const Oid time_type = get_atttype(history.table, history.meta[kValidFrom]);
+        for (const auto &[meta, strategy] :
+             {std::pair(kValidFrom, BTLessEqualStrategyNumber), {kValidTo, BTGreaterEqualStrategyNumber}})
+            appendStringInfo(&text_, " AND %s $%d", comparison(kMetaNames[meta], time_type, strategy),
+                             add(at, time_type));
+        for (const Scope::Entry &entry : scope.entries())
+            add_condition(entry);
+    }
+
+    Portal open() {
+        return SPI_cursor_open_with_args(nullptr, text_.data, types_.size(), types_.begin(), values_.begin(), nullptr,
+                                         true, CURSOR_OPT_NO_SCROLL);
+    }
+
+private:
+    static const char *comparison(const char *column, Oid type, int strategy) {
+        const TypeCacheEntry *operations = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
+        const Oid operation = get_opfamily_member(operations->btree_opf, operations->btree_opintype,
+                                                  operations->btree_opintype, static_cast<int16>(strategy));
+        return psprintf("h.%s::%s %s", quote_identifier(column),
+                        format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY),
+                        qualified_operator(operation));
+    }
+
+    // Returns the parameter's number.
+    int add(Datum value, Oid type) {
+        values_.push(value);
+        types_.push(type);
+        return types_.size();
+    }
+
+    void add_condition(const Scope::Entry &entry) {
+        const Column &column = *entry.column;
+        const Oid type = column.base_type;
+        for (const auto &[bound, strategy] :
+             {std::pair(entry.from, BTGreaterEqualStrategyNumber), {entry.until, BTLessStrategyNumber}})
+            if (bound.is_set())
+                appendStringInfo(&text_, " AND %s $%d", comparison(column.name, type, strategy),
+                                 add(bound.value, type));
+        if (entry.is_range || !OidIsValid(get_array_type(type)))
+            return;
+
+        ArrayBuildState *values = initArrayResult(type, CurrentMemoryContext, false);
+        for (const Datum value : entry.values)
+            accumArrayResult(values, value, false, type, CurrentMemoryContext);
+        appendStringInfo(&text_, " AND (%s ANY ($%d)", comparison(column.name, type, BTEqualStrategyNumber),
+                         add(makeArrayResult(values, CurrentMemoryContext), get_array_type(type)));
+        if (entry.has_null)
+            appendStringInfo(&text_, " OR h.%s IS NULL", quote_identifier(column.name));
+        appendStringInfoChar(&text_, ')');
+    }
+
+    StringInfoData text_{};
+    Vector<Oid> types_ = make_vector<Oid>();
+    Vector<Datum> values_ = make_vector<Datum>();
+};
+
+} // namespace
+
+void scan_scope(const History &history, const Scope &scope, Time at, Callback<const Version &> visit) {
+    constexpr int kRowsAtOnce = 16; // each has all its TOAST values in it
+    MemoryContext per_row = new_context("hevo scanned row");
+    Cell *cells = make_array<Cell>(history.columns.size()).begin();
+    TupleTableSlot *row =
+        MakeTupleTableSlot(lookup_rowtype_tupdesc_copy(get_rel_type_id(history.table), -1), &TTSOpsVirtual);
+    const ReadView view = ReadView::latest();
+    SPI_connect();
+    PushCopiedSnapshot(view.snapshot());
+    Portal cursor = ScopeQuery(history, scope, at).open();
+    PopActiveSnapshot();
+    for (bool has_more = true; has_more;) {
+        SPI_cursor_fetch(cursor, true, kRowsAtOnce);
+        SPITupleTable *fetched = SPI_tuptable;
+        has_more = fetched->numvals == kRowsAtOnce;
+        for (HeapTuple tuple : Span(fetched->vals, static_cast<int>(fetched->numvals))) {
+            in_context(per_row, [&] {
+                bool is_null;
+                ExecStoreHeapTupleDatum(SPI_getbinval(tuple, fetched->tupdesc, 1, &is_null), row);
+                if (const Version version = read_period_and_values(history, *row, cells);
+                    version.outlasts(at) && scope.holds(cells))
+                    visit(version);
+            });
+            MemoryContextReset(per_row);
+        }
+        SPI_freetuptable(fetched);
+    }
+    SPI_cursor_close(cursor);
+    SPI_finish();
+    view.close();
+    MemoryContextDelete(per_row);
+}
+
+} // namespace hevo
