@@ -12,7 +12,7 @@ FIRST_NIGHT = "date '2025-01-01'"
 
 
 def new_history(bench: Bench, name: str, key: str, records: int) -> None:
-    bench.stage("tenants", f"""SELECT i % {TENANTS} AS tenant, id, owner, tier, region, seats, balance, renews_at, remark
+    bench.stage("tenants", f"""SELECT i % {TENANTS} AS tenant, id, owner, tier, region, seats, balance, remark
                                FROM generate_series(0, {records - 1}) i, change(i, 0, 0)""")
     bench.run("CREATE INDEX ON tenants (tenant)", f"DROP TABLE IF EXISTS {name}",
               f"SELECT hevo.load_snapshot(hevo.create_history('{name}', 'tenants', '{key}'), 'tenants', {FIRST_NIGHT})",
@@ -31,9 +31,9 @@ def one_tenant(bench: Bench) -> Iterator[list[str]]:
             bench.run("CREATE INDEX ON history (tenant)")
         nights = count(1)
         part, whole = bench.medians(lambda: [
-            1000 * bench.seconds(f"SELECT {snapshot_of('history', '7', str(next(nights)))}"),
-            1000 * bench.seconds(f"SELECT hevo.load_snapshot('history', 'tenants', {FIRST_NIGHT} + {next(nights)})")])
-        yield comparison(f"A snapshot of one tenant in {TENANTS:,}, by {name}, and of all", part, whole, "ms")[:-1]
+            bench.seconds(f"SELECT {snapshot_of('history', '7', str(next(nights)))}"),
+            bench.seconds(f"SELECT hevo.load_snapshot('history', 'tenants', {FIRST_NIGHT} + {next(nights)})")])
+        yield comparison(f"A snapshot of one tenant in {TENANTS:,}, by {name}, and of all", part, whole, "s")[:-1]
 
 
 def many_snapshots(bench: Bench) -> Iterator[list[str]]:
@@ -46,8 +46,9 @@ def many_snapshots(bench: Bench) -> Iterator[list[str]]:
     for name, day in ("in order", NIGHTS), ("a day late", NIGHTS - 1):
         times: list[list[float]] = [[], []]
         for _ in range(REPEATS):
-            bench.stage("few", f"SELECT DISTINCT ON (tenant) tenant, id, -1 AS seats, {FIRST_NIGHT} + {day} + "
-                               "interval '12 hours' AS __hevo__source_modified_at FROM tenants ORDER BY tenant, random()")
+            bench.stage("few", f"""SELECT DISTINCT ON (tenant) tenant, id, -1 AS seats,
+                                       {FIRST_NIGHT} + {day} + interval '12 hours' AS __hevo__source_modified_at
+                                   FROM tenants ORDER BY tenant, random()""")
             for history, figures in zip(("history", "nightly"), times):
                 figures.append(1000 * bench.seconds(f"BEGIN; SELECT hevo.load('{history}', 'few'); ROLLBACK"))
         yield comparison(f"1,000 changes {name}, before and after {TENANTS * NIGHTS:,} such snapshots",

@@ -115,13 +115,23 @@ std::optional<PastLoad> find_load(const History &history, LoadId id) {
                 load->kind = static_cast<LoadKind>(kind);
         load->oldest = row->int64_or_none("oldest");
         load->log = {row->int64_or_none("log").value_or(0), row->int64_or_none("skew").value_or(0)};
-        load->has_rejects = row->find("rejected").has_value();
         load->columns_known = DatumGetInt32(row->get("columns_known"));
         load->partial = row->flag("partial");
         load->omits_unchanged = row->flag("omits_unchanged");
     }
     scan.close();
     return load;
+}
+
+bool any_rejected(const History &history, LoadId first, LoadId last) {
+    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()},
+                               {"load_id", F_INT8GE, Int64GetDatum(first), BTGreaterEqualStrategyNumber},
+                               {"load_id", F_INT8LE, Int64GetDatum(last), BTLessEqualStrategyNumber}});
+    const PrivateRow *row = scan.next();
+    while (row != nullptr && !row->find("rejected"))
+        row = scan.next();
+    scan.close();
+    return row != nullptr;
 }
 
 Names columns_last_missing(const History &history) {

@@ -49,7 +49,6 @@ struct PastLoad {
     LoadKind kind = LoadKind::Changes;
     std::optional<Time> oldest;
     Log log;
-    bool has_rejects = false;
     int columns_known = 0;
     bool partial = false;
     bool omits_unchanged = false; // its feed leaves out of an update the values that did not change
@@ -58,6 +57,9 @@ struct PastLoad {
 LoadId next_load_id(const History &history);
 void log_load(const History &history, const LoadEntry &entry);
 std::optional<PastLoad> find_load(const History &history, LoadId id);
+
+// Whether any of the loads from `first` to `last` rejected a row.
+bool any_rejected(const History &history, LoadId first, LoadId last);
 
 // Those that the last load of any rows lacked.
 Names columns_last_missing(const History &history);

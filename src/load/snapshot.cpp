@@ -114,9 +114,13 @@ struct SameInstant {
 
 SameInstant compare_with_others(const History &history, const Scope *scope, Time at) {
     SameInstant result;
+    LoadId first = PG_INT64_MAX;
+    LoadId last = kNoLoad;
     for (const Marker &other : read_markers(history, at, at)) {
         if (!other.is_snapshot)
             continue;
+        first = std::min(first, other.load);
+        last = std::max(last, other.load);
         const Scope *others = other.scope != 0 ? make<Scope>(history, other.scope) : nullptr;
         const bool are_scoped = scope != nullptr && others != nullptr;
         if (are_scoped ? scope->equals(*others) : scope == others)
@@ -128,9 +132,8 @@ SameInstant compare_with_others(const History &history, const Scope *scope, Time
                 errdetail("It is load %lld in hevo.loads.", static_cast<long long>(other.load)),
                 errhint("Give this one its own time, or scopes that differ in the values of one column, or take the "
                         "other back with hevo.unload."));
-        else
-            result.has_rejects |= find_load(history, other.load).value_or(PastLoad{}).has_rejects;
     }
+    result.has_rejects = scope != nullptr && first <= last && any_rejected(history, first, last);
     return result;
 }
 
@@ -168,7 +171,8 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     intake.progress().enter(Progress::Phase::Comparing);
     filter.finish();
 
-    Vector<Marker> markers = read_markers(history, millisecond_of(std::min(events.oldest(), at)));
+    Vector<Marker> markers = events.size() > 0 ? read_markers(history, millisecond_of(std::min(events.oldest(), at)))
+                                               : make_vector<Marker>();
     if (!others.is_resent)
         add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh, {}, {}, entry.scope});
     RowPerKey row_per_key(history, intake.reader());
