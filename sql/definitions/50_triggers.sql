@@ -125,7 +125,6 @@ BEGIN
             MESSAGE = format('history %s has no key to track rows by', settings.history),
             HINT = 'Create the history with a key.';
     END IF;
-    PERFORM hevo_internal.resolve_columns(live, settings.key, 'the key of ' || settings.history);
     PERFORM hevo_internal.check_sees_every_row(live);
 END $$;
 
@@ -151,6 +150,7 @@ BEGIN
     PERFORM hevo_internal.execute_under(
         caller_path, format('SELECT hevo_internal.load_live(%L, %L, $1)', history::oid, live::oid),
         hevo_internal.next_instant(settings));
+    PERFORM hevo_internal.warn_of_subscription(live);
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo.track(history regclass, live regclass) RETURNS void

@@ -21,8 +21,9 @@ BEGIN
     ELSIF lacking IS NOT NULL THEN
         RAISE undefined_column USING
             MESSAGE = format('cannot adopt %s: it lacks column "%s" of layout %s', history, lacking, name),
-            HINT = 'Name the layout that it has: hevo, fivetran or dbt. If it holds plain rows and not versions, '
-                   'use hevo.create_history.';
+            HINT = 'Name the layout that it has: hevo, fivetran or dbt. If the tool was set to use other names, '
+                   'give the columns their usual names, adopt the table, and rename them back. If it holds plain rows '
+                   'and not versions, use hevo.create_history.';
     END IF;
     layout.starts := hevo_internal.find_column(history, layout.starts);
     layout.ends := hevo_internal.find_column(history, layout.ends);
@@ -43,42 +44,88 @@ CREATE OR REPLACE FUNCTION hevo_internal.as_flag(name text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN coalesce(quote_ident(name) || '::text', 'NULL') || '::boolean';
 
--- A query for what each row becomes, and whether it clashes with the next of its key.
---   - A row that reaches the next was replaced by it. So was one that Hevo ended a whole second early.
---   - Any other row that has ended was deleted.
---   - dbt's row for a deleted record becomes a version that is deleted as it begins.
-CREATE OR REPLACE FUNCTION hevo_internal.adoption_query(settings hevo_internal.settings, layout hevo_internal.layout)
+-- The time after which an end means "still open". dbt stamps a delete with the local time, which east of UTC reads as
+-- up to 14 hours ahead. So such an end is a delete, provided that the table shows another way to be open.
+CREATE OR REPLACE FUNCTION hevo_internal.open_after(history regclass, layout hevo_internal.layout) RETURNS timestamptz
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    easternmost timestamptz := clock_timestamp() + interval '14 hours';
+    has_later boolean;
+BEGIN
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE (%s <= $1) IS NOT TRUE)', history,
+                   hevo_internal.as_instant(history, layout.ends)) INTO has_later USING easternmost;
+    RETURN CASE WHEN has_later THEN easternmost ELSE clock_timestamp() END;
+END $$;
+
+-- A query for each row as its tool means it:
+--   - `open` rows are those that the tool shows as active. Its flag outranks its dates.
+--   - `tombstone` is dbt's row for a deleted record.
+--   - `reach` is the last time that the row speaks of. It orders a record's rows, since a record that returns may
+--     bring an old start. An inactive row with no real end is `endless`.
+CREATE OR REPLACE FUNCTION hevo_internal.given_rows_query(settings hevo_internal.settings, layout hevo_internal.layout)
 RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE
+LANGUAGE sql STABLE
 RETURN format($query$
-    SELECT leaf, place, key, starts, valid_to, ending = 'open' AS active, ending = 'deleted' AS deleted,
-           starts IS NULL OR NOT isfinite(starts) OR valid_to < starts OR starts = next_starts OR open AND marked
-               OR NOT tombstone AND next_starts IS NOT NULL
-                  AND (open OR ends > next_starts OR ends = next_starts AND NOT (exclusive OR marked)) AS clashes
-    FROM (SELECT h.tableoid AS leaf, h.ctid AS place, %2$s AS key, %9$L::boolean AS exclusive,
-                 date_trunc('milliseconds', %4$s) AS starts, date_trunc('milliseconds', %5$s) AS ends,
-                 date_trunc('milliseconds', lead(%4$s) OVER (PARTITION BY %3$s ORDER BY %4$s)) AS next_starts,
-                 %6$s IS TRUE AS flagged_active, %7$s IS TRUE AS marked, %8$s IS TRUE AS tombstone
+    SELECT given.*, open, endless,
+           date_trunc('milliseconds', CASE WHEN tombstone OR open OR endless THEN starts
+                                           ELSE greatest(starts, ends) END) AS reach
+    FROM (SELECT h.tableoid AS leaf, h.ctid AS place, %2$s AS key, dense_rank() OVER (ORDER BY %3$s) AS record,
+                 -- dbt copies a NULL from its updated_at column.
+                 coalesce(nullif(%4$s, '-infinity'), least('epoch', nullif(%5$s, '-infinity'))) AS starts, %5$s AS ends,
+                 max(%4$s) OVER (PARTITION BY %3$s) AS last_start, %9$s AS synced,
+                 %6$s AS flag, %7$s IS TRUE AS marked, %8$s IS TRUE AS tombstone
           FROM %1$s h) given,
-         LATERAL (SELECT ends IS NULL OR flagged_active AND NOT marked
-                         OR ends > now() + interval '25 years' AND next_starts IS NULL) far (open),
-         LATERAL (SELECT CASE
-             WHEN tombstone THEN 'deleted'
-             WHEN ends >= next_starts THEN 'replaced'
-             WHEN marked THEN 'deleted'
-             WHEN open THEN 'open'
-             WHEN NOT exclusive AND next_starts - ends IN ('1 millisecond', '1 second') THEN 'replaced'
-             ELSE 'deleted' END) how (ending),
-         LATERAL (SELECT CASE
-             WHEN ending = 'open' THEN hevo_internal.end_marker()
-             WHEN ending = 'replaced' THEN hevo_internal.millisecond_before(next_starts)
-             WHEN tombstone THEN starts
-             ELSE ends END) mended (valid_to)
+         LATERAL (SELECT NOT marked AND NOT tombstone
+                         AND coalesce(flag, ends IS NULL OR ends > greatest(%10$L, last_start)),
+                         ends IS NULL OR ends >= '9999-01-01') meant (open, endless)
     $query$, (settings).history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)),
     hevo_internal.qualified_list('h', hevo_internal.key_columns(settings)),
     hevo_internal.as_instant((settings).history, (layout).starts),
     hevo_internal.as_instant((settings).history, (layout).ends), hevo_internal.as_flag((layout).active),
-    hevo_internal.as_flag((layout).deleted), hevo_internal.as_flag((layout).tombstone), (layout).end_is_exclusive);
+    hevo_internal.as_flag((layout).deleted), hevo_internal.as_flag((layout).tombstone),
+    coalesce(hevo_internal.as_instant((settings).history,
+                                      hevo_internal.find_column((settings).history, '_fivetran_synced')),
+             'NULL::timestamptz'),
+    to_json(hevo_internal.open_after((settings).history, layout)) #>> '{}');
+
+-- A query for the version that each row becomes, and whether it clashes with another of its key.
+--   - A row that starts before the one before it has ended begins at that end.
+--   - Each version needs a millisecond of its own, so one of no length moves back, and the state at its time stays.
+--   - A row that reaches the next was replaced by it. So was one that Hevo ended a whole second early.
+--   - Any other row that has ended was deleted. A tombstone is deleted as it begins.
+CREATE OR REPLACE FUNCTION hevo_internal.adoption_query(settings hevo_internal.settings, layout hevo_internal.layout)
+RETURNS text
+LANGUAGE sql STABLE
+RETURN format($query$
+    WITH ordered AS (
+        SELECT *, row_number() OVER rows * interval '1 millisecond' AS step,
+               greatest(date_trunc('milliseconds', starts), lag(reach) OVER rows) AS earliest,
+               open AND lead(open) OVER rows OR NOT isfinite(starts) OR starts >= hevo_internal.end_marker()
+                   OR %3$L AND date_trunc('milliseconds', starts) < lag(reach) OVER rows AND NOT lag(marked) OVER rows
+                   AS clashes
+        FROM (%1$s) given WINDOW rows AS (PARTITION BY record ORDER BY open, reach, starts, ends, leaf, place)),
+    spaced AS (
+        SELECT *, min(earliest - step) OVER later + step AS valid_from, lag(earliest) OVER later AS next_earliest
+        FROM ordered WINDOW later AS (PARTITION BY record ORDER BY step DESC))
+    SELECT leaf, place, key, starts, valid_from, valid_to, ending = 'open' AS active, ending = 'deleted' AS deleted,
+           valid_from <> date_trunc('milliseconds', starts) AS moved, clashes
+    FROM (SELECT *, lag(valid_from) OVER (PARTITION BY record ORDER BY step DESC) AS next_from FROM spaced) version,
+         LATERAL (SELECT CASE
+             WHEN tombstone THEN 'deleted'
+             WHEN open THEN 'open'
+             WHEN reach >= next_from OR endless AND next_from IS NOT NULL THEN 'replaced'
+             WHEN marked THEN 'deleted'
+             WHEN NOT %2$L AND next_earliest - reach = '1 millisecond' THEN 'replaced'
+             WHEN %3$L AND next_earliest - date_trunc('milliseconds', ends) = '1 second' THEN 'replaced'
+             ELSE 'deleted' END) how (ending),
+         LATERAL (SELECT CASE
+             WHEN ending = 'open' THEN hevo_internal.end_marker()
+             WHEN ending = 'replaced' THEN hevo_internal.millisecond_before(next_from)
+             WHEN tombstone THEN valid_from
+             WHEN endless THEN greatest(valid_from, date_trunc('milliseconds', synced))
+             ELSE greatest(valid_from, reach) END) mended (valid_to)
+    $query$, hevo_internal.given_rows_query(settings, layout), (layout).end_is_exclusive,
+    lower((layout).starts) = '__hevo__valid_from');
 
 CREATE OR REPLACE FUNCTION hevo_internal.check_adoptable_rows(
     settings hevo_internal.settings, layout hevo_internal.layout)
@@ -86,6 +133,7 @@ RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     key_list text := hevo_internal.quoted_list(hevo_internal.key_columns(settings));
     total bigint;
+    moved bigint;
     examples text;
 BEGIN
     EXECUTE format('SELECT count(*) FROM %s WHERE num_nulls(%s) > 0', settings.history, key_list) INTO total;
@@ -97,15 +145,19 @@ BEGIN
     END IF;
 
     EXECUTE format($query$
-        SELECT max(total), string_agg(format('%%s from %%s', key, coalesce(starts::text, 'no time')), '; ')
-        FROM (SELECT key, starts, count(*) OVER () AS total FROM (%s) version WHERE clashes
-              ORDER BY key, starts LIMIT 10) first
-        $query$, hevo_internal.adoption_query(settings, layout)) INTO total, examples;
+        SELECT max(total), max(moved),
+               string_agg(format('%%s from %%s', key, starts), '; ') FILTER (WHERE clashes OR total = 0)
+        FROM (SELECT key, starts, clashes, count(*) FILTER (WHERE clashes) OVER () AS total, count(*) OVER () AS moved
+              FROM (%s) version WHERE clashes OR moved ORDER BY clashes IS NOT TRUE, key, starts LIMIT 10) first
+        $query$, hevo_internal.adoption_query(settings, layout)) INTO total, moved, examples;
     IF total > 0 THEN
         RAISE exclusion_violation USING
             MESSAGE = format('cannot adopt %s: its versions overlap', settings.history),
-            DETAIL = format('These rows overlap the next of their key, or have no proper span (%s in all): %s.',
+            DETAIL = format('These rows overlap another of their key, or have no proper start (%s in all): %s.',
                             total, examples),
             HINT = format('Check that (%s) is the whole key. If it is, mend or delete those rows.', key_list);
+    ELSIF moved > 0 THEN
+        RAISE NOTICE '% of the versions of % begin at another time than their rows say', moved, settings.history
+            USING DETAIL = format('They have no length, or start before their record''s delete: %s.', examples);
     END IF;
 END $$;

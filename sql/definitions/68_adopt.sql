@@ -80,13 +80,13 @@ DECLARE
 BEGIN
     EXECUTE format($query$
         UPDATE %1$s h
-        SET __hevo__valid_from = v.starts, __hevo__valid_to = v.valid_to,
+        SET __hevo__valid_from = v.valid_from, __hevo__valid_to = v.valid_to,
             __hevo__is_active = v.active, __hevo__marked_deleted = v.deleted,
             __hevo_id = coalesce(h.__hevo_id, hevo.id(%3$s)),
             __hevo_op_type = CASE WHEN h.__hevo_op_type IN ('I', 'R') THEN h.__hevo_op_type ELSE 'U' END,
             -- A version stands for the event that began it, so that event must fall in its first millisecond.
-            __hevo__source_modified_at = CASE WHEN date_trunc('milliseconds', h.__hevo__source_modified_at) = v.starts
-                                              THEN h.__hevo__source_modified_at ELSE v.starts END,
+            __hevo__source_modified_at = CASE WHEN date_trunc('milliseconds', h.__hevo__source_modified_at) = v.valid_from
+                                              THEN h.__hevo__source_modified_at ELSE v.valid_from END,
             __hevo__ingested_at = coalesce(h.__hevo__ingested_at, now()),
             __hevo__loaded_at = coalesce(h.__hevo__loaded_at, now()), __hevo__load_id = $1
         FROM (%2$s) v WHERE h.tableoid = v.leaf AND h.ctid = v.place
@@ -100,9 +100,39 @@ BEGIN
     RETURN versions;
 END $$;
 
+-- Has loads write the other tool's columns, in the order of src/catalog/kept_columns.h.
+CREATE OR REPLACE FUNCTION hevo_internal.keep_columns(settings hevo_internal.settings, layout hevo_internal.layout)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_dbt boolean := layout.end_is_exclusive;
+    kept text[] := ARRAY[layout.starts, layout.ends, layout.active,
+                         CASE WHEN is_dbt THEN hevo_internal.find_column(settings.history, 'dbt_updated_at') END,
+                         CASE WHEN is_dbt THEN hevo_internal.find_column(settings.history, 'dbt_scd_id') END,
+                         CASE WHEN NOT is_dbt THEN hevo_internal.find_column(settings.history, '_fivetran_synced') END,
+                         layout.tombstone];
+    open_end timestamptz;
+BEGIN
+    -- That of the newest active row, since dbt leaves older rows alone when dbt_valid_to_current is set or changed.
+    EXECUTE format('SELECT %1$s FROM %2$s WHERE __hevo__is_active AND (%1$s <= now()) IS NOT TRUE
+                    ORDER BY __hevo__valid_from DESC, 1 LIMIT 1',
+                   hevo_internal.as_instant(settings.history, layout.ends), settings.history) INTO open_end;
+    UPDATE hevo_internal.own_settings s
+    SET kept_columns = kept, kept_end_is_exclusive = layout.end_is_exclusive,
+        kept_open_end = coalesce(open_end, CASE WHEN NOT is_dbt THEN timestamptz '9999-12-31 23:59:59.999+00' END)
+    WHERE s.id = settings.id;
+
+    -- No load will end a tombstone, so it would still look current after its record had returned.
+    IF layout.tombstone IS NOT NULL THEN
+        EXECUTE format('UPDATE %s SET %I = %I WHERE %s AND (%s <= now()) IS NOT TRUE', settings.history, layout.ends,
+                       layout.starts, hevo_internal.as_flag(layout.tombstone),
+                       hevo_internal.as_instant(settings.history, layout.ends));
+    END IF;
+END $$;
+
 -- In UTC, so that a timestamp without a zone is read and written as UTC.
-CREATE OR REPLACE FUNCTION hevo.adopt(history regclass, key text[], layout text DEFAULT 'hevo') RETURNS regclass
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+CREATE OR REPLACE FUNCTION hevo.adopt(
+    history regclass, key text[], layout text DEFAULT 'hevo', keep_columns boolean DEFAULT false)
+RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
     started_at timestamptz := clock_timestamp();
     settings hevo_internal.settings;
@@ -146,6 +176,9 @@ BEGIN
     versions := hevo_internal.fill_metadata(settings, marks, load_id);
 
     settings := hevo_internal.register(settings);
+    IF keep_columns AND NOT hevo_internal.is_reserved(marks.starts) THEN
+        PERFORM hevo_internal.keep_columns(settings, marks);
+    END IF;
     INSERT INTO hevo_internal.own_loads (history, load_id, kind, role, started_at, source, format, staged,
                                          versions_added, elapsed, columns_known, gave_ids)
     VALUES (settings.id, load_id, 'adopt', current_user, started_at, history::text, lower(layout), versions, versions,

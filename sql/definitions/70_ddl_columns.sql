@@ -71,6 +71,7 @@ BEGIN
                                     THEN new_name || substr(name, length(old_name) + 1) ELSE name END
                         FROM unnest(s.exclude) name),
         local_columns = array_replace(s.local_columns, old_name, new_name),
+        kept_columns = array_replace(s.kept_columns, old_name, new_name),
         column_names = array_replace(s.column_names, old_name, new_name),
         time_column = CASE s.time_column WHEN old_name THEN new_name ELSE s.time_column END
     WHERE s.id = settings.id;
@@ -93,6 +94,7 @@ BEGIN
         PERFORM hevo_internal.check_not_in_a_scope(settings, name, 'drop');
         UPDATE hevo_internal.settings s
         SET column_names = array_replace(s.column_names, name, NULL),
+            kept_columns = array_replace(s.kept_columns, name, NULL),
             local_columns = array_remove(s.local_columns, name)
         WHERE s.id = settings.id;
         IF name = ANY (settings.column_names) AND hevo_internal.column_type(memos, name) IS NOT NULL THEN

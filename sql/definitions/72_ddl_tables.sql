@@ -106,6 +106,7 @@ DECLARE
     memos regclass := to_regclass(hevo_internal.memo_table(settings));
 BEGIN
     DELETE FROM hevo_internal.settings s WHERE s.id = settings.id;
+    DELETE FROM hevo_internal.renames r WHERE r.history = settings.id;
     PERFORM hevo_internal.forget_log(settings.id);
     PERFORM hevo_internal.drop_feeding_triggers(settings, NULL);
     IF memos IS NOT NULL THEN
@@ -132,6 +133,7 @@ BEGIN
             PERFORM hevo_internal.mirror_drop(dropped.settings, dropped.columns);
         END IF;
     END LOOP;
+    PERFORM hevo_internal.follow_tracked_drops();
 
     -- A partition is known by the trigger that went with it. pg_restore --clean drops the triggers beforehand.
     FOR dropped IN

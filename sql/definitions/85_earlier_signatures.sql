@@ -31,6 +31,11 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION hevo_internal.load_snapshot_0_1 IS 'calls hevo.load_snapshot';
 
+CREATE OR REPLACE FUNCTION hevo_internal.adopt_0_1(history regclass, key text[], layout text DEFAULT 'hevo')
+RETURNS regclass LANGUAGE sql
+RETURN hevo.adopt(history, key, layout);
+COMMENT ON FUNCTION hevo_internal.adopt_0_1 IS 'calls hevo.adopt';
+
 -- Lets a GRANT or REVOKE from an older dump or script, which lists a function's arguments, find the present function.
 CREATE OR REPLACE FUNCTION hevo_internal.resolve_earlier_signatures() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'hevo_resolve_earlier_signatures' LANGUAGE c;

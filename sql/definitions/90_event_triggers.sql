@@ -10,6 +10,13 @@ CREATE EVENT TRIGGER hevo_history_3_memos ON ddl_command_end WHEN TAG IN ('ALTER
     EXECUTE FUNCTION hevo_internal.extend_memo_table();
 CREATE EVENT TRIGGER hevo_history_4_settings ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
     EXECUTE FUNCTION hevo_internal.follow_alteration();
+CREATE EVENT TRIGGER hevo_history_5_tracked ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER VIEW', 'CREATE TABLE',
+                 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
+    EXECUTE FUNCTION hevo_internal.follow_migration();
+CREATE EVENT TRIGGER hevo_history_subscribed ON ddl_command_end
+    WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION')
+    EXECUTE FUNCTION hevo_internal.check_subscribed_tables();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
     EXECUTE FUNCTION hevo_internal.check_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')

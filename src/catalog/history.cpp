@@ -42,6 +42,22 @@ IdStrategy strategy_named(const char *name) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("unknown id strategy \"%s\"", name));
 }
 
+KeptColumns read_kept_columns(const PrivateRow &row, const History &history) {
+    KeptColumns kept;
+    const std::optional<Datum> list = row.find("kept_columns");
+    if (!list)
+        return kept;
+    const Names names = names_in(*list);
+    const Names local = names_in(row.get("local_columns"));
+    for (int i = 0; i < std::min<int>(names.size(), KeptColumns::kCount); i++)
+        if (names[i] != nullptr && contains(local, names[i]))
+            kept.attributes[i] = get_attnum(history.table, names[i]);
+    kept.any = true;
+    kept.end_is_exclusive = row.flag("kept_end_is_exclusive");
+    kept.open_end = row.int64_or_none("kept_open_end");
+    return kept;
+}
+
 ColumnLists read_settings(const PrivateRow &row, History &history) {
     history.id = *DatumGetUUIDP(row.get("id"));
     history.salt = *DatumGetUUIDP(row.get("salt"));
@@ -71,6 +87,7 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     ignored.remove_if([](const char *name) { return name == nullptr; });
     history.ignored = ignored;
     history.excluded = names_in(row.get("exclude"));
+    history.kept = read_kept_columns(row, history);
 
     return {names_in(row.get("key")), names_in(row.get("untracked")), names_in(row.get("column_names")),
             names_in(row.get("first_names"))};
@@ -208,6 +225,15 @@ Oid find_history(const pg_uuid_t &id) {
     const Oid table = settings != nullptr ? DatumGetObjectId(settings->get("history")) : InvalidOid;
     scan.close();
     return table;
+}
+
+std::optional<pg_uuid_t> find_history_id(Oid table) {
+    PrivateScan scan = scan_settings(table);
+    std::optional<pg_uuid_t> id;
+    if (const PrivateRow *settings = scan.next(); settings != nullptr && OidIsValid(table))
+        id = *DatumGetUUIDP(settings->get("id"));
+    scan.close();
+    return id;
 }
 
 Oid find_memo_table(Oid table) {

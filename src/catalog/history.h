@@ -1,6 +1,7 @@
 // A history as a load needs it: its settings, and where its columns are in its two tables.
 #pragma once
 
+#include "catalog/kept_columns.h"
 #include "catalog/memo_columns.h"
 #include "catalog/names.h"
 #include "core/schema.h"
@@ -60,6 +61,7 @@ struct History {
     int id_column = -1;
     std::array<AttrNumber, kMetaCount> meta{};
     std::array<AttrNumber, memo_column::kCount> memo_meta{};
+    KeptColumns kept;
 
     Names ignored;         // staged columns that are not loaded
     Names excluded;        // those of them that are not kept anywhere
@@ -92,6 +94,9 @@ History *describe_history(Relation table, Span<const NewColumn> imagined = {});
 
 // The history whose settings have this id, or InvalidOid.
 Oid find_history(const pg_uuid_t &id);
+
+// Empty if the table is no history.
+std::optional<pg_uuid_t> find_history_id(Oid table);
 
 // InvalidOid if the table is no history, or has lost its memo table.
 Oid find_memo_table(Oid table);

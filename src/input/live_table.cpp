@@ -1,15 +1,31 @@
 #include "input/live_table.h"
 
+#include "catalog/renames.h"
+
+extern "C" {
+#include "utils/ruleutils.h"
+}
+
 namespace hevo {
 namespace {
 
 // The positions in the live table of the history's key columns. Reading its rows has shown that it has them.
 Span<int> key_positions(const History &history, Relation live) {
-    const Names names = column_names_of(RelationGetDescr(live));
+    const Names names = names_in_history(history, RelationGetRelid(live), RelationGetDescr(live));
     const Span<int> positions = make_array<int>(history.key.size());
     for (int i = 0; i < positions.size(); i++)
         positions[i] = find_name(names, history.column_names[history.key[i]]);
     return positions;
+}
+
+// A transition table has no values for a virtual column.
+const char *touched_value(Relation live, int position) {
+    Node *expression = virtual_expression(RelationGetDescr(live), position);
+    if (expression == nullptr)
+        return psprintf("touched.%s",
+                        quote_identifier(NameStr(TupleDescAttr(RelationGetDescr(live), position)->attname)));
+    return psprintf("(%s)",
+                    deparse_expression(expression, deparse_context_for("touched", RelationGetRelid(live)), true, true));
 }
 
 const char *touched_rows_query(const History &history, const TriggerData &trigger) {
@@ -33,7 +49,8 @@ const char *touched_rows_query(const History &history, const TriggerData &trigge
                     errmsg("key column %s of the tracked table has a type with no equality", name),
                     errhint("Give it the type that it has in history %s.", history.name));
         appendStringInfoString(&query, " AND ");
-        generate_operator_clause(&query, psprintf("live.%s", name), type, equality, psprintf("touched.%s", name), type);
+        generate_operator_clause(&query, psprintf("live.%s", name), type, equality,
+                                 touched_value(trigger.tg_relation, position), type);
     }
     appendStringInfoChar(&query, ')');
     return query.data;
@@ -41,7 +58,7 @@ const char *touched_rows_query(const History &history, const TriggerData &trigge
 
 } // namespace
 
-bool is_key_always_unique(const History &history, Relation live) {
+bool is_key_unique(const History &history, Relation live, Uniqueness when) {
     const Span<int> key = key_positions(history, live);
     const auto is_in_key = [&](AttrNumber attribute) { return std::count(key.begin(), key.end(), attribute - 1) > 0; };
     List *indexes = RelationGetIndexList(live);
@@ -49,7 +66,7 @@ bool is_key_always_unique(const History &history, Relation live) {
     for (int i = 0; i < list_length(indexes) && !is_unique; i++) {
         Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
         Form_pg_index form = index->rd_index;
-        is_unique = form->indisunique && form->indimmediate && form->indisvalid &&
+        is_unique = form->indisunique && (form->indimmediate || when == Uniqueness::AtCommit) && form->indisvalid &&
                     RelationGetIndexPredicate(index) == NIL &&
                     std::all_of(form->indkey.values, form->indkey.values + form->indnkeyatts, is_in_key);
         index_close(index, AccessShareLock);
@@ -65,6 +82,7 @@ StoredSource &live_rows_touched(const History &history, TriggerData &trigger) {
     GetUserIdAndSecContext(&caller, &restrictions);
     SetUserIdAndSecContext(live->rd_rel->relowner, restrictions | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
     QuerySource query(qualified_name(RelationGetRelid(live)), touched_rows_query(history, trigger), false, &trigger);
+    query.set_tracked_table(RelationGetRelid(live));
     auto *rows = make<StoredSource>(query);
     SetUserIdAndSecContext(caller, restrictions);
     return *rows;

@@ -6,8 +6,10 @@
 
 namespace hevo {
 
-// Whether no two rows can share the history's key, even for a moment.
-bool is_key_always_unique(const History &history, Relation live);
+enum class Uniqueness { AtCommit, Always };
+
+// Whether an index keeps two rows from sharing the history's key.
+bool is_key_unique(const History &history, Relation live, Uniqueness when);
 
 // The rows that now have the keys of the trigger's transition tables.
 StoredSource &live_rows_touched(const History &history, TriggerData &trigger);

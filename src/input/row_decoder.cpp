@@ -1,5 +1,7 @@
 #include "input/row_decoder.h"
 
+#include "catalog/renames.h"
+
 namespace hevo {
 namespace {
 
@@ -58,7 +60,9 @@ void match_columns(const History &history, const Source &source, Matching &match
 }
 
 Matching match(const History &history, const Source &source) {
-    const Names staged = column_names_of(source.layout());
+    const Oid tracked = source.tracked_table();
+    const Names staged =
+        OidIsValid(tracked) ? names_in_history(history, tracked, source.layout()) : column_names_of(source.layout());
     Matching matching{staged, make_array<int>(history.columns.size(), kNone), {}, make_array<bool>(staged.size())};
     match_controls(history, source, matching);
     match_columns(history, source, matching);
@@ -74,7 +78,10 @@ Matching match(const History &history, const Source &source) {
                 ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
                 errmsg("%s lacks the key column \"%s\" of history %s", source.name(), history.column_names[column],
                        history.name),
-                errhint("Rename the staged column with a query. If the rows are JSON messages, name their format."));
+                OidIsValid(tracked)
+                    ? errhint("Give the column one name in both tables.")
+                    : errhint(
+                          "Rename the staged column with a query. If the rows are JSON messages, name their format."));
     return matching;
 }
 

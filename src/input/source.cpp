@@ -113,11 +113,13 @@ bool QuerySource::is_parallel_safe() const {
 
 StoredSource::StoredSource(Source &original)
     : Source(original.name(), original.layout()), rows_(tuplestore_begin_heap(false, false, work_mem)) {
+    set_tracked_table(original.tracked_table());
     original.scan([&](TupleTableSlot *row) { tuplestore_puttupleslot(rows_, row); });
 }
 
 void StoredSource::open() {
     row_ = MakeSingleTupleTableSlot(layout(), &TTSOpsMinimalTuple);
+    virtual_columns_ = VirtualColumns(table_, layout());
     reader_ = tuplestore_alloc_read_pointer(rows_, EXEC_FLAG_REWIND);
     tuplestore_select_read_pointer(rows_, reader_);
     tuplestore_rescan(rows_);
@@ -129,10 +131,11 @@ TupleTableSlot *StoredSource::next() {
     if (!in_context(row_->tts_mcxt, [&] { return tuplestore_gettupleslot(rows_, true, false, row_); }))
         return nullptr;
     slot_getallattrs(row_);
-    return row_;
+    return virtual_columns_.complete(row_);
 }
 
 void StoredSource::close() {
+    virtual_columns_.close();
     ExecDropSingleTupleTableSlot(row_);
 }
 
@@ -148,11 +151,15 @@ void StoredSource::scan(RowVisitor visit) {
 }
 
 LiveSource::LiveSource(Relation table)
-    : Source(qualified_name(RelationGetRelid(table)), RelationGetDescr(table)), table_(RelationGetRelid(table)) {}
+    : Source(qualified_name(RelationGetRelid(table)), RelationGetDescr(table)), table_(RelationGetRelid(table)) {
+    set_tracked_table(table_);
+}
 
 void LiveSource::scan(RowVisitor visit) {
     const ReadView view = ReadView::latest();
-    scan_table(table_, view, visit);
+    const VirtualColumns virtual_columns(table_, layout());
+    scan_table(table_, view, [&](TupleTableSlot *row) { visit(virtual_columns.complete(row)); });
+    virtual_columns.close();
     view.close();
 }
 

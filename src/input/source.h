@@ -1,6 +1,7 @@
 // Where staged rows come from.
 #pragma once
 
+#include "input/virtual_columns.h"
 #include "pg/scan.h"
 
 namespace hevo {
@@ -14,6 +15,10 @@ public:
     // Whether the scan can run in parallel mode.
     virtual bool is_parallel_safe() const { return false; }
 
+    // The tracked table whose rows these are, if any. Its history may know its columns by other names.
+    Oid tracked_table() const { return tracked_table_; }
+    void set_tracked_table(Oid table) { tracked_table_ = table; }
+
 protected:
     Source(const char *name, TupleDesc layout) : name_(name), layout_(layout) {}
     ~Source() = default;
@@ -21,6 +26,7 @@ protected:
 private:
     const char *name_;
     TupleDesc layout_;
+    Oid tracked_table_ = InvalidOid;
 };
 
 // Runs with the rights and under the policies of the present role.
@@ -40,7 +46,8 @@ private:
 // Rows that can be read more than once: a trigger's transition table, or a copy of another source.
 class StoredSource final : public Source {
 public:
-    StoredSource(const char *name, TupleDesc layout, Tuplestorestate *rows) : Source(name, layout), rows_(rows) {}
+    StoredSource(const char *name, Relation table, Tuplestorestate *rows)
+        : Source(name, RelationGetDescr(table)), table_(RelationGetRelid(table)), rows_(rows) {}
     explicit StoredSource(Source &original);
 
     void scan(RowVisitor visit) override;
@@ -51,12 +58,14 @@ public:
     void discard() { tuplestore_end(rows_); }
 
 private:
+    Oid table_ = InvalidOid;
     Tuplestorestate *rows_;
+    VirtualColumns virtual_columns_;
     TupleTableSlot *row_ = nullptr;
     int reader_ = 0;
 };
 
-// A table as of the latest commit, at any isolation level.
+// A tracked table as of the latest commit, at any isolation level.
 class LiveSource final : public Source {
 public:
     explicit LiveSource(Relation table);

@@ -131,8 +131,9 @@ void record_statement(const Feeder &feeder, TriggerData &trigger) {
         return;
 
     const bool has_new_rows = trigger.tg_newtable != nullptr;
-    StoredSource rows(feeder.source, RelationGetDescr(live), changed);
-    StoredSource replaced(rows.name(), rows.layout(), trigger.tg_oldtable);
+    StoredSource rows(feeder.source, live, changed);
+    rows.set_tracked_table(RelationGetRelid(live));
+    StoredSource replaced(rows.name(), live, trigger.tg_oldtable);
     LiveDecoder decoder(rows, has_new_rows ? Op::Insert : Op::Delete,
                         TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) ? &replaced : nullptr);
 
@@ -141,7 +142,7 @@ void record_statement(const Feeder &feeder, TriggerData &trigger) {
     keep_in_use(history, [&] {
         Recorder recorder(history, KeyLocks::IfLarge::KeepClaiming);
         const bool has_delete = recorder.add(rows, decoder);
-        if (is_overtaken || (has_delete && !is_key_always_unique(history, live)))
+        if (is_overtaken || (has_delete && !is_key_unique(history, live, Uniqueness::Always)))
             correct_from_live_table(recorder, history, trigger, has_new_rows ? &rows : nullptr);
         recorder.merge();
     });

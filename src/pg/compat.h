@@ -164,6 +164,23 @@ inline bool has_own_storage(Relation table) {
 #endif
 }
 
+inline bool has_virtual_columns([[maybe_unused]] TupleDesc layout) {
+#if PG_VERSION_NUM >= 180000
+    return layout->constr != nullptr && layout->constr->has_generated_virtual;
+#else
+    return false;
+#endif
+}
+
+// ALTER COLUMN ... SET EXPRESSION
+inline bool sets_expression([[maybe_unused]] const AlterTableCmd &command) {
+#if PG_VERSION_NUM >= 170000
+    return command.subtype == AT_SetExpression;
+#else
+    return false;
+#endif
+}
+
 // Returns 0, or a negative code where timestamp input would raise an error.
 inline int decode_date_time(char **fields, int *kinds, int count, pg_tm *parts) {
     int kind;

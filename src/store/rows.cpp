@@ -2,6 +2,7 @@
 
 #include "catalog/ids.h"
 #include "catalog/soundness.h"
+#include "store/kept_columns.h"
 
 namespace hevo {
 namespace {
@@ -41,7 +42,7 @@ void write_cell(const History &history, const Cell *cells, int column, TupleTabl
     put_cell(row, attribute - 1, lacks_id ? computed_id(history, cells) : cells[column]);
 }
 
-void write_beginning(const History &history, const Version &version, TupleTableSlot &row) {
+void write_beginning(const History &history, const Version &version, Time loaded_at, TupleTableSlot &row) {
     const auto put = [&](Meta meta, const Cell &cell) { put_cell(row, history.meta[meta] - 1, cell); };
     const Event &began = version.began;
     for (int column = 0; column < history.columns.size(); column++)
@@ -52,6 +53,8 @@ void write_beginning(const History &history, const Version &version, TupleTableS
     put(kSequence, cell_of(began.sequence));
     put(kIngestedAt, cell_of(began.ingested_at));
     put(kLoadId, load_cell(began.load));
+    if (history.kept.any)
+        write_kept_beginning(history, version, loaded_at, row);
 }
 
 // A bit for each unchanged column, by Column::number. NULL if there is none.
@@ -174,7 +177,7 @@ void write_identity(const History &history, const Cell *cells, TupleTableSlot &r
 }
 
 void write_version(const History &history, const Version &version, Time loaded_at, TupleTableSlot &row) {
-    write_beginning(history, version, row);
+    write_beginning(history, version, loaded_at, row);
     write_ending(history, version.ending, loaded_at, row);
 }
 
@@ -184,6 +187,8 @@ void write_ending(const History &history, const Ending &ending, Time loaded_at, 
     put(kIsActive, Cell::of(BoolGetDatum(ending.active)));
     put(kMarkedDeleted, Cell::of(BoolGetDatum(ending.deleted)));
     put(kLoadedAt, cell_of(loaded_at));
+    if (history.kept.any)
+        write_kept_ending(history, ending, row);
 }
 
 bool only_ending_differs(const Version &stored, const Version &version) {
@@ -194,7 +199,7 @@ void rewrite_version(const HistorySchema &schema, const History &history, const 
                      Time loaded_at, TupleTableSlot &row) {
     write_ending(history, version.ending, loaded_at, row);
     if (!stored.began.has_stamp_of(version.began) || !schema.same_tracked(stored.cells(), version.cells())) {
-        write_beginning(history, version, row);
+        write_beginning(history, version, loaded_at, row);
         return;
     }
     for (int column = 0; schema.has_untracked() && column < schema.width(); column++)

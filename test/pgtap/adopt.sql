@@ -66,7 +66,7 @@ SELECT results_eq($$SELECT spans('copied')$$, $$SELECT spans('from_fivetran')$$,
                   'a copy of a history is adopted as it is');
 
 CREATE TABLE tangled (id integer, part integer, dbt_valid_from timestamp, dbt_valid_to timestamp);
-INSERT INTO tangled VALUES (7, NULL, '2024-01-01', '2024-01-05'), (7, 1, '2024-01-03', NULL);
+INSERT INTO tangled VALUES (7, NULL, '2024-01-01', NULL), (7, 1, '2024-01-03', NULL);
 CREATE FUNCTION detail_of(statement text, OUT detail text) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE statement;

@@ -23,7 +23,7 @@ DO $$
 DECLARE
     name text;
 BEGIN
-    FOREACH name IN ARRAY '{create_history, alter_history, load_snapshot}'::text[] LOOP
+    FOREACH name IN ARRAY '{adopt, create_history, alter_history, load_snapshot}'::text[] LOOP
         EXECUTE format('ALTER FUNCTION hevo.%I RENAME TO %I', name, name || '_0_1');
         EXECUTE format('ALTER FUNCTION hevo.%I SET SCHEMA hevo_internal', name || '_0_1');
     END LOOP;
