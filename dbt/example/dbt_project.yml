@@ -1,0 +1,3 @@
+name: shop
+config-version: 2
+profile: shop
