@@ -85,8 +85,8 @@ BEGIN
             __hevo_id = coalesce(h.__hevo_id, hevo.id(%3$s)),
             __hevo_op_type = CASE WHEN h.__hevo_op_type IN ('I', 'R') THEN h.__hevo_op_type ELSE 'U' END,
             -- A version stands for the event that began it, so that event must fall in its first millisecond.
-            __hevo__source_modified_at = CASE WHEN date_trunc('milliseconds', h.__hevo__source_modified_at) = v.valid_from
-                                              THEN h.__hevo__source_modified_at ELSE v.valid_from END,
+            __hevo__source_modified_at = CASE date_trunc('milliseconds', h.__hevo__source_modified_at)
+                WHEN v.valid_from THEN h.__hevo__source_modified_at ELSE v.valid_from END,
             __hevo__ingested_at = coalesce(h.__hevo__ingested_at, now()),
             __hevo__loaded_at = coalesce(h.__hevo__loaded_at, now()), __hevo__load_id = $1
         FROM (%2$s) v WHERE h.tableoid = v.leaf AND h.ctid = v.place
@@ -110,22 +110,25 @@ DECLARE
                          CASE WHEN is_dbt THEN hevo_internal.find_column(settings.history, 'dbt_scd_id') END,
                          CASE WHEN NOT is_dbt THEN hevo_internal.find_column(settings.history, '_fivetran_synced') END,
                          layout.tombstone];
+    starts text := hevo_internal.as_instant(settings.history, layout.starts);
+    ends text := hevo_internal.as_instant(settings.history, layout.ends);
     open_end timestamptz;
+    last_fine_start timestamptz;
 BEGIN
     -- That of the newest active row, since dbt leaves older rows alone when dbt_valid_to_current is set or changed.
     EXECUTE format('SELECT %1$s FROM %2$s WHERE __hevo__is_active AND (%1$s <= now()) IS NOT TRUE
-                    ORDER BY __hevo__valid_from DESC, 1 LIMIT 1',
-                   hevo_internal.as_instant(settings.history, layout.ends), settings.history) INTO open_end;
+                    ORDER BY __hevo__valid_from DESC, 1 LIMIT 1', ends, settings.history) INTO open_end;
+    EXECUTE format('SELECT max(%1$s) FROM %2$s WHERE %1$s > __hevo__valid_from', starts, settings.history)
+    INTO last_fine_start;
     UPDATE hevo_internal.own_settings s
-    SET kept_columns = kept, kept_end_is_exclusive = layout.end_is_exclusive,
+    SET kept_columns = kept, kept_end_is_exclusive = layout.end_is_exclusive, kept_last_fine_start = last_fine_start,
         kept_open_end = coalesce(open_end, CASE WHEN NOT is_dbt THEN timestamptz '9999-12-31 23:59:59.999+00' END)
     WHERE s.id = settings.id;
 
     -- No load will end a tombstone, so it would still look current after its record had returned.
     IF layout.tombstone IS NOT NULL THEN
         EXECUTE format('UPDATE %s SET %I = %I WHERE %s AND (%s <= now()) IS NOT TRUE', settings.history, layout.ends,
-                       layout.starts, hevo_internal.as_flag(layout.tombstone),
-                       hevo_internal.as_instant(settings.history, layout.ends));
+                       layout.starts, hevo_internal.as_flag(layout.tombstone), ends);
     END IF;
 END $$;
 

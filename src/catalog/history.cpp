@@ -55,6 +55,7 @@ KeptColumns read_kept_columns(const PrivateRow &row, const History &history) {
     kept.any = true;
     kept.end_is_exclusive = row.flag("kept_end_is_exclusive");
     kept.open_end = row.int64_or_none("kept_open_end");
+    kept.last_fine_start = row.int64_or_none("kept_last_fine_start").value_or(DT_NOBEGIN);
     return kept;
 }
 

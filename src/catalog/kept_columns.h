@@ -13,6 +13,8 @@ struct KeptColumns {
     std::array<AttrNumber, kCount> attributes{}; // InvalidAttrNumber for one that the table lacks
     bool end_is_exclusive = false;
     std::optional<TimestampTz> open_end; // the end of an active version; empty for NULL
+    // The last adopted start that has digits below the millisecond.
+    TimestampTz last_fine_start = DT_NOBEGIN;
 };
 
 } // namespace hevo

@@ -1,5 +1,6 @@
 #include "store/history_store.h"
 
+#include "store/kept_columns.h"
 #include "store/preview.h"
 #include "store/rows.h"
 #include "store/writer.h"
@@ -172,16 +173,21 @@ Log HistoryStore::log_of_version(const Event &began) {
 void HistoryStore::add_version(const Version &version) {
     TupleTableSlot *row = versions_.blank_row();
     write_version(history_, version, loaded_at_, *row);
+    if (may_precede_fine_start(history_, version.ending))
+        align_kept_end(history_, version, versions_.leaf().relation(), view_, *row);
     version_output_->insert(row);
 }
 
 void HistoryStore::change_version(const StoredVersion &stored, const Version &version) {
-    if (delays_closings_ && only_ending_differs(stored, version) && version_output_->takes_any_order()) {
+    const bool needs_next = may_precede_fine_start(history_, version.ending);
+    if (delays_closings_ && !needs_next && only_ending_differs(stored, version) && version_output_->takes_any_order()) {
         closings_.add(stored.handle, version.ending);
         return;
     }
     TupleTableSlot *row = versions_.stored_row(stored.handle);
     rewrite_version(schema_, history_, stored, version, loaded_at_, *row);
+    if (needs_next)
+        align_kept_end(history_, version, versions_.leaf().relation(), view_, *row);
     version_output_->update(stored.handle, row);
 }
 

@@ -13,7 +13,8 @@ namespace {
 class KeptCell {
 public:
     KeptCell(const History &history, KeptColumns::Meaning meaning, TupleTableSlot &row)
-        : row_(row), position_(history.kept.attributes[meaning] - 1) {}
+        : KeptCell(row, history.kept.attributes[meaning]) {}
+    KeptCell(TupleTableSlot &row, AttrNumber attribute) : row_(row), position_(attribute - 1) {}
 
     bool exists() const { return position_ >= 0; }
 
@@ -51,9 +52,10 @@ public:
     bool lies_in(Time millisecond) const {
         if (!exists() || !is_timestamp() || row_.tts_isnull[position_])
             return false;
-        const Time time = DatumGetTimestampTz(row_.tts_values[position_]);
-        return time >= millisecond && time < millisecond + kMillisecond;
+        return time() >= millisecond && time() < millisecond + kMillisecond;
     }
+
+    Time time() const { return DatumGetTimestampTz(row_.tts_values[position_]); }
 
 private:
     Form_pg_attribute attribute() const { return TupleDescAttr(row_.tts_tupleDescriptor, position_); }
@@ -115,6 +117,20 @@ void write_kept_ending(const History &history, const Ending &ending, TupleTableS
     else if (const Time time = ending.valid_to + (reaches_next ? kMillisecond : 0); !end.lies_in(time))
         end.set_time(time);
     KeptCell(history, KeptColumns::kActive, row).set_flag(ending.active);
+}
+
+void align_kept_end(const History &history, const Version &version, Relation leaf, const ReadView &view,
+                    TupleTableSlot &row) {
+    const char *name = get_attname(history.table, history.kept.attributes[KeptColumns::kStart], true);
+    if (name == nullptr)
+        return;
+    const Time millisecond = version.ending.valid_to + kMillisecond;
+    Cursor cursor(history, leaf, view);
+    cursor.seek_from(version.cells(), millisecond);
+    if (TupleTableSlot *next = cursor.next())
+        if (const KeptCell start(*next, get_attnum(RelationGetRelid(leaf), name)); start.lies_in(millisecond))
+            KeptCell(history, KeptColumns::kEnd, row).set_time(start.time());
+    cursor.close();
 }
 
 } // namespace hevo

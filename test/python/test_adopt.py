@@ -112,6 +112,17 @@ class Adopt(DatabaseTest):
                     self.assertEqual(self.sql(f"SELECT * FROM h WHERE ({is_true}) IS NOT TRUE"), [])
             self.for_each_seed(2, scenario)
 
+    def test_ends_meet_adopted_starts_to_the_microsecond(self):
+        self.sql(f"""CREATE TABLE h (id integer, v text, {COLUMNS['dbt']});
+                     INSERT INTO h VALUES (1, 'a', '{JAN} 00:00:00.0004', '{FEB} 00:00:00.0005'),
+                                          (1, 'c', '{FEB} 00:00:00.0005', NULL);
+                     SELECT hevo.adopt('h', '{{id}}', 'dbt', keep_columns => true)""")
+        steps = "SELECT a.v || b.v FROM h a JOIN h b ON a.dbt_valid_to = b.dbt_valid_from ORDER BY 1"
+        late = self.value("SELECT load_id FROM hevo.load('h', query => $$SELECT 1 id, 'b' v$$, at => %s)", MID)
+        self.assertEqual(self.sql(steps), [("ab",), ("bc",)])
+        self.sql("SELECT hevo.unload('h', %s)", late)
+        self.assertEqual(self.sql(steps), [("ac",)])
+
     def test_kept_columns_follow_renames_and_drops(self):
         self.sql(DBT.format("timestamp", "NULL") + """;
             SELECT hevo.adopt('h', '{id}', 'dbt', keep_columns => true);

@@ -105,7 +105,7 @@ class Dbt(DatabaseTest):
         for name in SNAPSHOTS:
             self.model(name, "unique_key='id', meta={'adopt': 'dbt'}")
         self.sql("UPDATE source SET v = 'c' WHERE id = 1; INSERT INTO source VALUES (3, 'back', now())")
-        self.assertEqual(self.dbt("run", "-s", "tag:added").count("3 staged, 2 added, 0 deleted"), 3)
+        self.assertEqual(self.dbt("run", "-s", "tag:added").count("3 staged, 2 added, 1 changed, 0 deleted"), 3)
         for name in SNAPSHOTS:
             current = "dbt_valid_to = '2040-01-01'" if name == "stamped" else "dbt_valid_to IS NULL"
             self.assert_same_rows(f"SELECT id, v, updated FROM shop.{name} WHERE {current}", "TABLE source")
