@@ -58,8 +58,8 @@ SELECT hevo.track('h', 'live');
 SELECT id, v FROM h WHERE __hevo__is_active;
 
 -- A row that the history cannot take fails its statement.
-ALTER TABLE live ALTER extra TYPE numeric;
-UPDATE live SET extra = 1.5;
+ALTER TABLE live ALTER extra TYPE text;
+UPDATE live SET extra = '1.5';
 
 -- Control columns control nothing here, in the first rows or in later ones.
 CREATE TABLE stamped (id integer PRIMARY KEY, updated_at date, __hevo__marked_deleted boolean DEFAULT true);

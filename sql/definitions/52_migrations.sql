@@ -1,5 +1,5 @@
 
--- What the event triggers do about DDL on a tracked table. Most of it is in src/load/migration.cpp.
+-- What the event triggers do about DDL on a tracked table. Most of it is in src/load/migration.h.
 
 CREATE OR REPLACE FUNCTION hevo_internal.follow_migration() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'hevo_follow_migration' LANGUAGE c;

@@ -1,4 +1,4 @@
-// What hevo.attach and hevo.track need: their triggers, their first steps, and following DDL.
+// What hevo.attach and hevo.track need: their triggers, and their first steps.
 
 #include "api/call.h"
 #include "catalog/cache.h"
@@ -6,7 +6,6 @@
 #include "feed/feed_decoder.h"
 #include "input/row_decoder.h"
 #include "load/changes.h"
-#include "load/migration.h"
 #include "load/snapshot.h"
 #include "load/track.h"
 #include "pg/owner.h"
@@ -122,23 +121,6 @@ HEVO_FUNCTION(hevo_load_live) {
     request.logged_source = rows.name();
     load_snapshot(request, true);
     table_close(live, NoLock);
-    PG_RETURN_VOID();
-}
-
-HEVO_FUNCTION(hevo_follow_migration) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        refuse_call("CREATE EXTENSION");
-    follow_migration(reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree);
-    PG_RETURN_VOID();
-}
-
-// For the event trigger on drops, which runs as a superuser.
-HEVO_FUNCTION(hevo_follow_dropped_columns) {
-    if (!superuser())
-        refuse_call("CREATE EXTENSION");
-    for (const Tracking &tracking : trackings_of_table(PG_GETARG_OID(0)))
-        if (tracking.live == PG_GETARG_OID(0))
-            Migration(tracking).drop_columns(names_in(PG_GETARG_DATUM(1)));
     PG_RETURN_VOID();
 }
 

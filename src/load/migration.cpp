@@ -13,13 +13,6 @@ extern "C" {
 namespace hevo {
 namespace {
 
-template <typename T> Span<const T *> nodes_in(const List *list) {
-    const Span<const T *> nodes = make_array<const T *>(list_length(list));
-    for (int i = 0; i < nodes.size(); i++)
-        nodes[i] = static_cast<const T *>(list_nth(list, i));
-    return nodes;
-}
-
 // With no lock: DDL on a history must not wait for the table's writers, who may be waiting for the history.
 Names present_columns(Oid table) {
     Vector<const char *> names = make_vector<const char *>();
@@ -70,72 +63,6 @@ const char *spelled_type(const ColumnType &type) {
 
 const char *added_name(const AlterTableCmd &command) {
     return castNode(ColumnDef, command.def)->colname;
-}
-
-Oid table_named(const RangeVar *name) {
-    return name != nullptr ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
-}
-
-void refuse_inheritance(const RangeVar *table) {
-    for (const Tracking &tracking : trackings_of_table(table_named(table)))
-        Migration(tracking).refuse("use partitioning or inheritance with",
-                                   "Its triggers would miss the changes made through the other tables.");
-}
-
-void follow_rename(const RenameStmt &statement) {
-    if (statement.renameType == OBJECT_TABLE) {
-        RangeVar renamed = *statement.relation;
-        renamed.relname = statement.newname;
-        for (const Tracking &tracking : trackings_of_table(table_named(&renamed)))
-            Migration(tracking).rename_table();
-    } else if (statement.renameType == OBJECT_COLUMN || statement.renameType == OBJECT_ATTRIBUTE) {
-        const Oid table = table_named(statement.relation);
-        for (const Tracking &tracking : trackings_of_table(table))
-            Migration(tracking).rename_column(statement.subname, statement.newname);
-        for (const Tracking &tracking : trackings_into(table))
-            Migration(tracking).rename_history_column(statement.subname, statement.newname);
-    }
-}
-
-// A restore alters tables while their histories are incomplete, but in none of the ways that matter here.
-void follow_alter_table(const AlterTableStmt &statement) {
-    bool changes_columns = false;
-    bool concerns_tracking = false;
-    for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(statement.cmds))
-        switch (command->subtype) {
-        case AT_AttachPartition:
-            refuse_inheritance(castNode(PartitionCmd, command->def)->name);
-            break;
-        case AT_AddInherit:
-            refuse_inheritance(statement.relation);
-            refuse_inheritance(castNode(RangeVar, command->def));
-            break;
-        case AT_AddColumn:
-        case AT_DropColumn:
-            changes_columns = concerns_tracking = true;
-            break;
-        case AT_AlterColumnType:
-            concerns_tracking = true;
-            break;
-        case AT_DropConstraint:
-        case AT_DropNotNull:
-        case AT_ChangeOwner:
-        case AT_SetUnLogged:
-        case AT_DisableTrig:
-        case AT_DisableTrigAll:
-        case AT_DisableTrigUser:
-        case AT_EnableReplicaTrig:
-            concerns_tracking |= check_function_bodies; // which a dump turns off
-            break;
-        default:
-            concerns_tracking |= compat::sets_expression(*command);
-        }
-    if (concerns_tracking)
-        for (const Tracking &tracking : trackings_of_table(table_named(statement.relation)))
-            Migration(tracking).alter_table(statement.cmds);
-    if (changes_columns)
-        for (const Tracking &tracking : trackings_into(table_named(statement.relation)))
-            Migration(tracking).alter_history(statement.cmds);
 }
 
 } // namespace
@@ -314,7 +241,7 @@ void Migration::warn_of_type(const char *live_name, const char *reason) const {
     ereport(WARNING,
             errmsg("column \"%s\" of %s has type %s, but in history %s it has type %s", live_name, live_name_,
                    spelled_type(live_type(live_name)), history_.name, spelled_type(column.type)),
-            errdetail("%sA write fails if the history cannot take its value.", reason),
+            errdetail_internal("%s", reason),
             errhint("Run ALTER TABLE %s %s USING %s::%s; %s.", history_.name, change, quote_identifier(column.name),
                     spelled_type(type), track_call()));
 }
@@ -341,7 +268,8 @@ void Migration::follow_types(Names retyped) const {
         if (is_same && compares_alike)
             continue;
         if (!compares_alike || !holds_all_of(wanted, had) || (is_key(*column) && !prints_alike(wanted, had))) {
-            warn_of_type(name, "");
+            warn_of_type(name, holds_all_of(had, wanted) ? "The history keeps the values as they were before."
+                                                         : "A write fails if the history cannot take its value.");
             continue;
         }
         wanted.collation = had.collation;
@@ -359,7 +287,7 @@ void Migration::follow_types(Names retyped) const {
         ereport(NOTICE, errmsg("widened history %s: %s", history_.name, changes.data));
     else
         for (const char *name : widened)
-            warn_of_type(name, psprintf("Widening the history failed: %s. ", error->message));
+            warn_of_type(name, psprintf("The history could not be widened: %s.", error->message));
 }
 
 void Migration::warn_of_values(Names rewritten) const {
@@ -426,8 +354,7 @@ void Migration::alter_table(const List *commands) {
         const char *name = command->subtype == AT_AddColumn ? added_name(*command) : command->name;
         if (command->subtype == AT_AddColumn) {
             check_new_column(name);
-            // If the history has the column already, its active versions hold values that the table does not.
-            if (ask_attribute(live_, name, is_filled_by_table) || column_fed_by(name) != nullptr)
+            if (ask_attribute(live_, name, is_filled_by_table))
                 rewritten.push(name);
         } else if (command->subtype == AT_AlterColumnType) {
             retyped.push(name);
@@ -451,28 +378,6 @@ void Migration::alter_table(const List *commands) {
 void Migration::rename_table() const {
     ereport(NOTICE, errmsg("history %s goes on tracking this table, as %s", history_.name, live_name_),
             errhint("If another table is to take its place, use hevo.detach and hevo.track."));
-}
-
-void follow_migration(const Node *statement) {
-    switch (nodeTag(statement)) {
-    case T_RenameStmt:
-        follow_rename(*reinterpret_cast<const RenameStmt *>(statement));
-        break;
-    case T_AlterTableStmt:
-        follow_alter_table(*reinterpret_cast<const AlterTableStmt *>(statement));
-        break;
-    case T_CreateStmt:
-    case T_CreateForeignTableStmt: // which begins with a CreateStmt
-        for (const RangeVar *parent : nodes_in<RangeVar>(reinterpret_cast<const CreateStmt *>(statement)->inhRelations))
-            refuse_inheritance(parent);
-        break;
-    case T_CreateSchemaStmt:
-        for (const Node *part : nodes_in<Node>(reinterpret_cast<const CreateSchemaStmt *>(statement)->schemaElts))
-            follow_migration(part);
-        break;
-    default:
-        break;
-    }
 }
 
 } // namespace hevo

@@ -44,7 +44,11 @@ private:
     Renames renames_;
 };
 
-// Takes any statement, and finds the trackings that it concerns.
-void follow_migration(const Node *statement);
+template <typename T> Span<const T *> nodes_in(const List *list) {
+    const Span<const T *> nodes = make_array<const T *>(list_length(list));
+    for (int i = 0; i < nodes.size(); i++)
+        nodes[i] = static_cast<const T *>(list_nth(list, i));
+    return nodes;
+}
 
 } // namespace hevo

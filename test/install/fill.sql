@@ -66,3 +66,11 @@ CREATE TABLE adopted (id integer, plan text, dbt_valid_from timestamp, dbt_valid
 INSERT INTO adopted VALUES (1, 'old', '2022-01-01', '2023-01-01'), (1, 'free', '2023-01-01', '2024-01-05');
 SELECT hevo.adopt('adopted', '{id}', 'dbt');
 SELECT hevo.prune('adopted', '2023-06-01');
+
+CREATE TABLE kept (id integer, plan text, dbt_valid_from timestamp, dbt_valid_to timestamp);
+INSERT INTO kept VALUES (1, 'free', '2023-01-01', NULL);
+SELECT hevo.adopt('kept', '{id}', 'dbt', keep_columns => true);
+
+CREATE TABLE migrated (id integer PRIMARY KEY, plan text);
+SELECT hevo.track(hevo.create_history('before_migration', 'migrated'), 'migrated');
+ALTER TABLE migrated RENAME id TO number;

@@ -57,3 +57,11 @@ BEGIN
     ASSERT NOT EXISTS (SELECT FROM hevo.histories h, hevo.verify(h.history)), 'a history is unsound';
     ASSERT (SELECT count(*) = count(DISTINCT load_id) FROM hevo.loads), 'a load id was given out twice';
 END $$;
+
+SELECT staged FROM hevo.load('kept', query => $$SELECT 1 id, 'pro' plan$$, at => '2024-01-02');
+INSERT INTO migrated VALUES (7, 'free');
+DO $$
+BEGIN
+    ASSERT ARRAY(SELECT plan FROM kept WHERE dbt_valid_to IS NULL) = '{pro}', 'lost keep_columns';
+    ASSERT ARRAY(SELECT id FROM before_migration) = '{7}', 'lost a tracked column''s rename';
+END $$;

@@ -28,3 +28,17 @@ SELECT deleted FROM hevo.load_snapshot('copies', query => 'SELECT 3 id', at => '
 SELECT pg_temp.expect('copies', '1', 'free 01-01, late 01-02, free 01-10', 'a record outside the scope');
 SELECT pg_temp.expect('copies', '2', 'late 01-02..01-05', 'a record inside it');
 RESET ROLE;
+
+-- The triggers on this table are the release's.
+ALTER TABLE stock RENAME plan TO tier;
+SELECT pg_sleep(0.001);
+UPDATE stock SET tier = 'renamed';
+CREATE TABLE app.kept (id integer, dbt_valid_from timestamp, dbt_valid_to timestamp);
+SELECT hevo.adopt('app.kept', '{id}', 'dbt', keep_columns => true);
+SELECT hevo.load('app.kept', query => 'SELECT 1 id', at => '2024-01-01');
+DO $$
+BEGIN
+    ASSERT ARRAY(SELECT plan FROM tracked WHERE __hevo__is_active) = '{renamed}', 'a rename was not followed';
+    ASSERT EXISTS (SELECT FROM app.kept WHERE dbt_valid_from IS NOT NULL), 'a column was not kept';
+END $$;
+DROP TABLE app.kept;

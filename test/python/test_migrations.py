@@ -94,6 +94,7 @@ QUIET = ["ALTER TABLE live ADD n integer", "ALTER TABLE live ALTER code TYPE tex
          "ALTER TABLE h ALTER id TYPE bigint; ALTER TABLE live ALTER id TYPE bigint",
          "ALTER TABLE live ALTER id TYPE bigint; ALTER TABLE h ALTER id TYPE bigint",
          "ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer", "ALTER TABLE live ALTER secret TYPE varchar(1)",
+         "ALTER TABLE h ADD n integer; ALTER TABLE live ADD n integer",
          "ALTER TABLE live DROP code", "ALTER TABLE live ADD CONSTRAINT c CHECK (id > 0), ALTER code SET DEFAULT 'x'",
          "SELECT hevo.detach('h', 'live'); DROP TABLE live", "DROP TABLE h", "DROP TABLE live, h",
          "ALTER TABLE live RENAME TO other"]
