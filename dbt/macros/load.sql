@@ -20,8 +20,8 @@
 
   {% set result = fromjson(load_result('main').table.rows[0][0]) %}
   {% set counts = [] %}
-  {% for name in ['staged', 'versions_added', 'versions_changed', 'versions_removed', 'deleted', 'duplicates', 'skipped',
-                  'rejected'] if result[name] or name in ['staged', 'versions_added', 'deleted'] %}
+  {% for name in ['staged', 'versions_added', 'versions_changed', 'versions_removed', 'deleted', 'duplicates',
+                  'skipped', 'rejected'] if result[name] or name in ['staged', 'versions_added', 'deleted'] %}
     {% do counts.append(result[name] ~ ' ' ~ name | replace('versions_', '')) %}
   {% endfor %}
   {% do store_raw_result('main', message='load ' ~ result.load_id ~ ': ' ~ counts | join(', '), code='LOAD',

@@ -18,7 +18,7 @@ BEGIN
     FROM pg_event_trigger_dropped_objects() WHERE object_type = 'table column' GROUP BY objid;
 
     FOR dropped IN
-        SELECT DISTINCT format('%I.%I', VARIADIC address_names) AS live, original,
+        SELECT DISTINCT format('%I.%I', address_names[1], address_names[2]) AS live, original,
                hevo_internal.find_history(right(address_names[3], 32)::uuid) AS history
         FROM pg_event_trigger_dropped_objects()
         WHERE object_type = 'trigger' AND address_names[3] ~ '^hevo_(insert|update|delete|truncate)_[0-9a-f]{32}$'

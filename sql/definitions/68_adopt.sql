@@ -115,9 +115,10 @@ DECLARE
     open_end timestamptz;
     last_fine_start timestamptz;
 BEGIN
-    -- That of the newest active row, since dbt leaves older rows alone when dbt_valid_to_current is set or changed.
-    EXECUTE format('SELECT %1$s FROM %2$s WHERE __hevo__is_active AND (%1$s <= now()) IS NOT TRUE
-                    ORDER BY __hevo__valid_from DESC, 1 LIMIT 1', ends, settings.history) INTO open_end;
+    -- That of the newest current row, since dbt leaves older rows alone when dbt_valid_to_current is set or changed.
+    EXECUTE format('SELECT %1$s FROM %2$s WHERE (__hevo__is_active OR %3$s) AND (%1$s <= now()) IS NOT TRUE
+                    ORDER BY __hevo__valid_from DESC, 1 LIMIT 1',
+                   ends, settings.history, hevo_internal.as_flag(layout.tombstone)) INTO open_end;
     EXECUTE format('SELECT max(%1$s) FROM %2$s WHERE %1$s > __hevo__valid_from', starts, settings.history)
     INTO last_fine_start;
     UPDATE hevo_internal.own_settings s

@@ -18,7 +18,8 @@ SHAPES = {
     "a return with an older time": ("dbt", [(MID, FEB, None), (JAN, None, None)], "-abbb"),
     "two returns": ("dbt", [(JAN, FEB, None), (JAN, MAR, None), (JAN, None, None)], "aabcc"),
     "a return, deleted again": ("dbt", [(JAN, FEB, None), (JAN, MAR, None)], "aab--"),
-    "versions of no length": ("dbt", [(JAN, FEB, None), (FEB, FEB, None), (FEB, FEB, None), (FEB, None, None)], "aaddd"),
+    "versions of no length": ("dbt", [(JAN, FEB, None), (FEB, FEB, None), (FEB, FEB, None), (FEB, None, None)],
+                              "aaddd"),
     "versions within a millisecond": ("dbt", [(JAN, JAN + " 00:00:00.0004", None),
                                               (JAN + " 00:00:00.0004", None, None)], "bbbbb"),
     "a time that falls": ("dbt", [(JAN, FEB, None), (FEB, MID, None), (MID, None, None)], "aaccc"),
@@ -105,7 +106,8 @@ class Adopt(DatabaseTest):
                     if kind == "unload" and loads:
                         self.step("SELECT hevo.unload('h', %s)", loads.pop(random.randrange(len(loads))))
                     elif kind == "snapshot":
-                        loads += self.step("SELECT load_id FROM hevo.load_snapshot('h', query => %s, at => %s)", rows, at)
+                        loads += self.step("SELECT load_id FROM hevo.load_snapshot('h', query => %s, at => %s)",
+                                           rows, at)
                     elif kind != "unload":
                         loads += self.step("SELECT load_id FROM hevo.load('h', query => %s, at => %s)",
                                            f"{rows}, '{kind}' __hevo_op_type", at)
@@ -136,5 +138,5 @@ class Adopt(DatabaseTest):
                      INSERT INTO h VALUES (1, '{JAN}', '{FEB}', 'False'), (1, '{FEB}', NULL, 'True');
                      SELECT hevo.adopt('h', '{{id}}', 'dbt', keep_columns => true);
                      SELECT hevo.load('h', query => 'SELECT 1 id', at => '{MAR}+00')""")
-        self.assertEqual(self.sql("SELECT dbt_valid_from::date::text, dbt_is_deleted FROM h WHERE dbt_valid_to IS NULL"),
-                         [(MAR, "False")])
+        current = "SELECT dbt_valid_from::date::text, dbt_is_deleted FROM h WHERE dbt_valid_to IS NULL"
+        self.assertEqual(self.sql(current), [(MAR, "False")])

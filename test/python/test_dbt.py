@@ -76,7 +76,8 @@ class Dbt(DatabaseTest):
         self.assertTrue(self.value("SELECT has_table_privilege('pg_monitor', %s, 'SELECT')", '''shop."Odd 'name"'''))
 
         self.sql("UPDATE source SET seen = 2")
-        self.model("scoped", key + """, untracked=['seen'], scope={'region': 'e\\'u\\\\', 'day': {'from': '2025-01-01'}}""",
+        self.model("scoped", key + """, untracked=['seen'],
+                                      scope={'region': 'e\\'u\\\\', 'day': {'from': '2025-01-01'}}""",
                    "select * from public.source where region <> 'us'")
         self.model("odd", """unique_key='region', alias="Odd 'name" """)
         self.model("unkeyed", "mode='changes'")

@@ -63,7 +63,8 @@ check_replicated('upkeep', q{SELECT hevo.erase('plans', '{"id": 2}'), hevo.prune
 check_replicated('TRUNCATE', 'TRUNCATE plans');
 
 # Tracking sees nothing of what a subscription applies, whichever of the two comes first.
-$publisher->safe_psql('postgres', 'CREATE TABLE live (id integer PRIMARY KEY); ALTER PUBLICATION versions ADD TABLE live');
+$publisher->safe_psql('postgres',
+	'CREATE TABLE live (id integer PRIMARY KEY); ALTER PUBLICATION versions ADD TABLE live');
 $subscriber->safe_psql('postgres',
 	q{CREATE TABLE live (id integer PRIMARY KEY); SELECT hevo.track(hevo.create_history('h', 'live'), 'live')});
 for my $statement ('ALTER SUBSCRIPTION versions REFRESH PUBLICATION', q{SELECT hevo.track('h', 'live')})
