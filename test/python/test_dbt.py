@@ -65,6 +65,7 @@ class Dbt(DatabaseTest):
                     CREATE TABLE calls (hook text)""")
         key = """unique_key='it\\'s "id" \\\\'"""
         self.model("odd", f"""{key}, alias="Odd 'name", exclude='secret', on_error='reject',
+                              indexes=[{{'columns': ['region']}}], sql_header="set local datestyle = 'German';",
                               grants={{'select': ['pg_monitor']}}, pre_hook="insert into public.calls values ('pre')",
                               post_hook="insert into public.calls values ('post')" """,
                    "select *, '$$ 100% '' \\' as note from public.source -- a comment")
@@ -72,6 +73,7 @@ class Dbt(DatabaseTest):
         self.assertIn("set 1 of its rows aside", self.dbt("run", "-s", "tag:added"))
         self.assertEqual(self.sql("""SELECT DISTINCT note, to_jsonb(h) ? 'secret' FROM shop."Odd 'name" h"""),
                          [("$$ 100% ' \\", False)])
+        self.assertEqual(self.value("SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%Odd%(region)'"), 1)
         self.assertEqual(self.sql("TABLE calls"), [("pre",), ("post",)])
         self.assertTrue(self.value("SELECT has_table_privilege('pg_monitor', %s, 'SELECT')", '''shop."Odd 'name"'''))
 
@@ -110,7 +112,7 @@ class Dbt(DatabaseTest):
         for name in SNAPSHOTS:
             current = "dbt_valid_to = '2040-01-01'" if name == "stamped" else "dbt_valid_to IS NULL"
             self.assert_same_rows(f"SELECT id, v, updated FROM shop.{name} WHERE {current}", "TABLE source")
-            self.assertEqual(self.sql(f"""SELECT a.v, b.v FROM shop.{name} a JOIN shop.{name} b USING (id)
+            self.assertEqual(self.sql(f"""SELECT a.v || b.v FROM shop.{name} a JOIN shop.{name} b USING (id)
                                           WHERE id = 1 AND a.dbt_valid_to = b.dbt_valid_from ORDER BY 1"""),
-                             [("a", "b"), ("b", "c")])
+                             [("ab",), ("bc",)])
             self.assert_sound(f"shop.{name}")
