@@ -31,7 +31,7 @@ SELECT text, read_as(quote_literal(text)) FROM unnest(ARRAY[
     '01/02/2024', '24-01-31', '2024-01-31 12:00 GMT+2', '2024-01-31 12:00 IST', '2024-01-31 12:00:00CST', 'now',
     'Yesterday', '1', '1706702400', '100000000000', '20240131', '20240131120000', '1706702400123456', 'infinity',
     '-infinity', '9999-12-31 23:59:59', '2024-02-30', '12:00', 'soon', '2024-01-31 12:00 UT+05:30',
-    '2024-01-31 12:00 EST-2', '2024-01-31 UTC5']) text;
+    '2024-01-31 12:00 EST-2', '2024-01-31 UTC5', '45376.33', '45376']) text;
 
 -- Under time_type timestamp, the table holds UTC.
 SELECT hevo.create_history('plain', 'shape', time_type => 'timestamp');

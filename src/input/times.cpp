@@ -101,13 +101,22 @@ int date_order_of(const char *text) {
     return found;
 }
 
+// As milliseconds, these would all be in the early 1970s.
+void check_not_another_unit(int64 count) {
+    const auto refuse_between = [&](int64 low, int64 high, const char *meaning, const char *hint) {
+        if (count >= low && count <= high)
+            ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+                    errmsg("the number looks like %s, but milliseconds are expected", meaning), errhint("%s", hint));
+    };
+    refuse_between(10'000, 99'999, "a spreadsheet's count of days",
+                   "Format the cells as a date and time, such as 2024-01-31 12:00:00, and save the file again.");
+    refuse_between(1900'01'01, 2099'12'31, "a date with no separators", "Write it as ISO 8601, such as 2024-01-31.");
+    refuse_between(1, 100'000'000'000, "seconds since 1970", "Multiply it by 1000, or stage a timestamp.");
+}
+
 Time from_epoch_milliseconds(Datum number) {
-    constexpr int64 kLargestSeconds = 100'000'000'000;
     const Time time = from_epoch(number, kMillisecond);
-    if (time + kEpochToPostgres >= kMillisecond && time + kEpochToPostgres <= kLargestSeconds * kMillisecond)
-        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-                errmsg("the number looks like seconds since 1970, but milliseconds are expected"),
-                errhint("Multiply it by 1000, or stage a timestamp."));
+    check_not_another_unit((time + kEpochToPostgres) / kMillisecond);
     // Most likely it counts something finer.
     if (time > kEndMarker)
         refuse_range();
