@@ -1,6 +1,8 @@
--- Every row of every table, the private ones too. What comes from the clock or from chance is masked.
+-- Every row of every table, the private ones too. What comes from the clock or from chance is masked. So is the mark of
+-- an event that is in no log, which 0.1.0 did not give to Stripe's.
 CREATE FUNCTION pg_temp.masked(line text) RETURNS text LANGUAGE sql
-RETURN regexp_replace(regexp_replace(line, '[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\M', 'UUID', 'g'),
+RETURN regexp_replace(regexp_replace(regexp_replace(line, 'log": -1\M', 'log": null'),
+                                     '[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\M', 'UUID', 'g'),
                       '"20(2[5-9]|[3-9]\d)-[^"]*"', 'CLOCK', 'g');
 
 CREATE FUNCTION pg_temp.rows_of(relation regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
