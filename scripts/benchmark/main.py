@@ -3,6 +3,7 @@ import argparse
 from pathlib import Path
 
 from chart import draw
+from feeds import measure_feeds
 from growth import measure_growth
 from harness import Bench
 from loads import measure_loads, stage_batches
@@ -13,7 +14,8 @@ from storage import measure_storage
 from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "growth": measure_growth,
-                  "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes}
+                  "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
+                  "feeds": measure_feeds}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 
