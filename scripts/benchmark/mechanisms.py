@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 from harness import DAY, Bench, print_table
-from loads import SNAPSHOT, load
+from loads import DATA_COLUMNS, SNAPSHOT, load
+from triggers import update_of_a_tenth
 
 SMALL_MEMORY = "SET maintenance_work_mem = '64MB'"
 
@@ -46,6 +47,12 @@ def comparisons(bench: Bench) -> Iterator[list[str]]:
     yield compare(bench, "enable_spill", "snapshot in 64 MB, with no worker",
                   lambda: bench.run(SMALL_MEMORY, "SET hevo.enable_scan_worker = off"), undone)
     yield compare(bench, "enable_prefetch", "1,000 changes to versions on disk", stage_few_and_evict, load("few"))
+    bench.new_history("history")
+    bench.run(f"CREATE TABLE live AS SELECT {DATA_COLUMNS} FROM initial", "ALTER TABLE live ADD PRIMARY KEY (id)",
+              "SELECT hevo.track('history', 'live')")
+    yield compare(bench, "enable_row_lock_reuse", "UPDATE of a tenth of a tracked table",
+                  lambda: bench.run("VACUUM ANALYZE"), f"BEGIN; {update_of_a_tenth('live')}; ROLLBACK")
+    bench.run("DROP TABLE live")
 
 
 def measure_mechanisms(bench: Bench) -> None:

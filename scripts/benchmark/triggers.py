@@ -47,14 +47,17 @@ def insert_times(bench: Bench, versions_each: int) -> list[float]:
     return times
 
 
+def update_of_a_tenth(table: str) -> str:
+    return f"UPDATE {table} SET seats = seats + 1 WHERE extract(second FROM renews_at) < 6"
+
+
 def update_times(bench: Bench, tables: list[Watched]) -> list[float]:
     """Seconds for one large UPDATE of each table, then microseconds for a one-row UPDATE of each."""
     seconds = []
     for live in tables:
         bench.run(f"CREATE TABLE {live.table} AS SELECT {DATA_COLUMNS} FROM initial",
                   f"ALTER TABLE {live.table} ADD PRIMARY KEY (id)", *live.setup, "VACUUM (FREEZE, ANALYZE)")
-        seconds.append(bench.seconds(
-            f"UPDATE {live.table} SET seats = seats + 1 WHERE extract(second FROM renews_at) < 6"))
+        seconds.append(bench.seconds(update_of_a_tenth(live.table)))
         if live.closed_versions:
             bench.expect(f"(SELECT count(*) FROM {live.closed_versions}) = "
                          f"(SELECT count(*) FROM {live.table} WHERE seats = 2)")

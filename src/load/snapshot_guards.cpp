@@ -48,8 +48,8 @@ void check_deletions(Intake &intake, int64 deleted, int64 in_force, std::optiona
                     "really are gone, raise max_deleted."));
     if (!max_deleted && share > kSuspiciousShare && in_force >= kFewRecords)
         ereport(WARNING, errmsg("the snapshot deleted %s", counts),
-                errhint("If it was cut short, take it back with hevo.unload. Pass max_deleted to refuse such a "
-                        "snapshot, or max_deleted => 1 to allow it."));
+                errhint("If it was cut short, take it back with hevo.unload. hevo.load_snapshot refuses such a "
+                        "snapshot if given max_deleted, and max_deleted => 1 allows it."));
 }
 
 } // namespace hevo

@@ -2,11 +2,13 @@
 
 #include "catalog/in_use.h"
 #include "catalog/markers.h"
+#include "catalog/trackings.h"
 #include "input/live_decoder.h"
 #include "input/live_table.h"
 #include "input/reader.h"
 #include "load/evolve.h"
 #include "load/merge.h"
+#include "pg/settings.h"
 #include "store/locks.h"
 
 namespace hevo {
@@ -47,6 +49,13 @@ public:
             });
         decoder.close();
         return has_delete;
+    }
+
+    // With a unique key and no other tracked table, whoever else changes one of these records waits for its row.
+    void rely_on_row_locks(Relation live) {
+        if (settings::enable_row_lock_reuse && is_key_unique(history_, live, Uniqueness::Always) &&
+            trackings_into(history_.table).size() == 1)
+            locks_.try_to_keep_loads_out();
     }
 
     void lock_keys() {
@@ -141,6 +150,8 @@ void record_statement(const Feeder &feeder, TriggerData &trigger) {
     const History &history = open_for(feeder.history, rows, decoder);
     keep_in_use(history, [&] {
         Recorder recorder(history, KeyLocks::IfLarge::KeepClaiming);
+        if (tuplestore_tuple_count(changed) > KeyLocks::kSmallBatch)
+            recorder.rely_on_row_locks(live);
         const bool has_delete = recorder.add(rows, decoder);
         if (is_overtaken || (has_delete && !is_key_unique(history, live, Uniqueness::Always)))
             correct_from_live_table(recorder, history, trigger, has_new_rows ? &rows : nullptr);

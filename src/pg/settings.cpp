@@ -6,6 +6,7 @@ namespace hevo::settings {
 
 bool enable_index_worker = true;
 bool enable_prefetch = true;
+bool enable_row_lock_reuse = true;
 bool enable_scan_worker = true;
 bool enable_spill = true;
 
@@ -16,6 +17,8 @@ void define() {
     define_switch("hevo.enable_index_worker", enable_index_worker,
                   "Lets a parallel worker make the index entries of a large load.");
     define_switch("hevo.enable_prefetch", enable_prefetch, "Lets a load read versions from disk ahead of their use.");
+    define_switch("hevo.enable_row_lock_reuse", enable_row_lock_reuse,
+                  "Lets a large statement on a tracked table rely on its row locks, and not lock each key again.");
     define_switch("hevo.enable_scan_worker", enable_scan_worker,
                   "Lets a parallel worker read a large history while a snapshot's rows are read.");
     define_switch("hevo.enable_spill", enable_spill,

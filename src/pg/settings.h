@@ -5,6 +5,7 @@ namespace hevo::settings {
 
 extern bool enable_index_worker;
 extern bool enable_prefetch;
+extern bool enable_row_lock_reuse;
 extern bool enable_scan_worker;
 extern bool enable_spill;
 

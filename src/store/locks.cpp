@@ -6,7 +6,11 @@
 namespace hevo {
 namespace {
 
-constexpr int kSmallBatch = 10000;
+// Modes of the lock on a history. All conflict with kWhole, and otherwise only kSomeKeys and kAllButTracking do.
+constexpr LOCKMODE kWhole = ExclusiveLock;
+constexpr LOCKMODE kSomeKeys = ShareLock;
+constexpr LOCKMODE kTrackedKeys = RowShareLock;
+constexpr LOCKMODE kAllButTracking = RowExclusiveLock;
 
 // Users' advisory locks have 1 or 2 in the last field.
 enum class Kind : uint16 { History = 0x4845, Consumption, Claiming, Key };
@@ -65,7 +69,7 @@ bool lock_lone_key(const History &history, uint64 hash) {
 } // namespace
 
 void lock_whole_history(const History &history) {
-    lock(tag_of(Kind::History, history.table), ExclusiveLock);
+    lock(tag_of(Kind::History, history.table), kWhole);
 }
 
 void lock_consumption(Oid staged) {
@@ -76,7 +80,7 @@ KeyLocks::KeyLocks(const History &history, IfLarge if_large)
     : history_(history), if_large_(if_large), hashes_(make_vector<uint64>()) {}
 
 void KeyLocks::add(const Cell *key) {
-    if (whole_ || history_.identity.empty())
+    if (whole_ || keeps_loads_out_ || history_.identity.empty())
         return;
     if (hashes_.size() == kSmallBatch) {
         if (if_large_ == IfLarge::KeepClaiming)
@@ -87,12 +91,17 @@ void KeyLocks::add(const Cell *key) {
     hashes_.push(identity_hash(history_, key));
 }
 
+void KeyLocks::try_to_keep_loads_out() {
+    const LOCKTAG tag = tag_of(Kind::History, history_.table);
+    keeps_loads_out_ = LockAcquire(&tag, kAllButTracking, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
 void KeyLocks::acquire() {
     if (whole_) {
         lock_whole_history(history_);
         return;
     }
-    lock(tag_of(Kind::History, history_.table), ShareLock);
+    lock(tag_of(Kind::History, history_.table), if_large_ == IfLarge::KeepClaiming ? kTrackedKeys : kSomeKeys);
     // In one order, so that two batches cannot wait for each other.
     std::sort(hashes_.begin(), hashes_.end());
     if (!hashes_.empty() && !(hashes_.size() == 1 && lock_lone_key(history_, hashes_[0])))
