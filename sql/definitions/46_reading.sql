@@ -30,13 +30,18 @@ DECLARE
 BEGIN
     PERFORM hevo_internal.require_argument(since IS NOT NULL, 'since', 'Give an instant, or ''-infinity''.');
     PERFORM hevo_internal.require_argument(until IS NOT NULL, 'until', 'Give an instant, or ''infinity''.');
-    -- A version in force at both instants is no change, so only the others are read into JSON.
+    -- A version in force at both instants is no change, so only those in force at exactly one are read into JSON.
+    -- That is spelled as a search of the time between them, which a skip scan can serve.
     RETURN QUERY EXECUTE format($query$
         SELECT pair.key, hevo_internal.change_name(data.before, data.after), changed, data.before, data.after
         FROM (SELECT (array_agg(%2$s))[1] AS key,
                      (array_agg(h.*) FILTER (WHERE hevo.valid_at(h.*, $1)))[1] AS before,
                      (array_agg(h.*) FILTER (WHERE hevo.valid_at(h.*, $2)))[1] AS after
-              FROM %1$s h WHERE hevo.valid_at(h.*, $1) <> hevo.valid_at(h.*, $2)
+              FROM %1$s h
+              WHERE h.__hevo__valid_from <= hevo_internal.stored_like(h.__hevo__valid_from, greatest($1, $2))
+                AND hevo_internal.ends_after(h.*, least($1, $2))
+                AND (h.__hevo__valid_from <= hevo_internal.stored_like(h.__hevo__valid_from, least($1, $2)))
+                    <> hevo_internal.ends_after(h.*, greatest($1, $2))
               GROUP BY %3$s ORDER BY %3$s) pair,
              hevo_internal.changed_columns($3, pair.before, pair.after) changed,
              LATERAL (SELECT %4$s, %5$s OFFSET 0) data (before, after)
@@ -62,7 +67,7 @@ BEGIN
         record := hevo_internal.resolve_record(settings, record);
         condition := hevo_internal.is_wanted('h', settings);
     END IF;
-    -- Each version is one step, and a second if a delete ended it.
+    -- Each version is one step, and a second if a delete ended it. Only those that began or ended in time are read.
     RETURN QUERY EXECUTE format($query$
         SELECT v.key, step.at, hevo_internal.change_name(data.before, data.after),
                hevo_internal.changed_columns($4, step.before, step.after), data.before, data.after, step.load_id
@@ -73,7 +78,10 @@ BEGIN
                      CASE WHEN h.__hevo__marked_deleted THEN hevo_internal.closing_load($4, h.*) END AS closing_load
               FROM %1$s h
               WHERE %4$s AND h.__hevo__valid_from < hevo_internal.stored_like(h.__hevo__valid_from, $3)
-                AND hevo_internal.instant(h.__hevo__valid_to) >= hevo_internal.millisecond_before($2)
+                AND (h.__hevo__valid_from >= hevo_internal.stored_like(h.__hevo__valid_from, $2)
+                     OR NOT h.__hevo__is_active
+                        AND h.__hevo__valid_to < hevo_internal.stored_like(h.__hevo__valid_to, $3))
+                AND hevo_internal.ends_after(h.*, $5)
               WINDOW versions AS (PARTITION BY %3$s ORDER BY h.__hevo__valid_from)) v,
              LATERAL (VALUES (v.began, v.replaced, v.version, v.beginning_load),
                              (v.deleted, v.version, NULL, v.closing_load)) step (at, before, after, load_id),
@@ -83,6 +91,7 @@ BEGIN
         $query$, history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)),
         hevo_internal.identity_of('h', settings), condition, hevo_internal.data_of('step.before', settings),
         hevo_internal.data_of('step.after', settings))
-    USING record, coalesce(since, '-infinity'), coalesce(until, 'infinity'), history;
+    USING record, coalesce(since, '-infinity'), coalesce(until, 'infinity'), history,
+          coalesce(since, '-infinity') - interval '1 microsecond';
 END $$;
 COMMENT ON FUNCTION hevo.changes IS 'each insert, update and delete in [since, until), of one record or of all';

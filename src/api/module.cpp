@@ -2,6 +2,7 @@
 
 #include "pg/server.h"
 #include "pg/settings.h"
+#include "read/skip_path.h"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -11,4 +12,5 @@ PGDLLEXPORT void _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-
 
 void _PG_init() { // NOLINT(bugprone-reserved-identifier)
     hevo::settings::define();
+    hevo::install_skip_paths();
 }

@@ -5,6 +5,13 @@
 #error "hevo_history needs PostgreSQL 15 or later"
 #endif
 
+#if PG_VERSION_NUM >= 180000
+extern "C" {
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+}
+#endif
+
 #if PG_VERSION_NUM >= 160000
 extern "C" {
 #include "nodes/miscnodes.h"
@@ -129,6 +136,51 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
     return index_beginscan(table, index, snapshot, nullptr, keys, 0);
 #else
     return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+// Locks the leaf where the key belongs, and returns the way to it. `leaf` is InvalidBuffer if the index is empty.
+inline BTStack search_btree([[maybe_unused]] Relation table, Relation index, BTScanInsert key, Buffer *leaf,
+                            [[maybe_unused]] Snapshot snapshot) {
+#if PG_VERSION_NUM >= 170000
+    return _bt_search(index, table, key, leaf, BT_READ);
+#elif PG_VERSION_NUM >= 160000
+    return _bt_search(index, table, key, leaf, BT_READ, snapshot);
+#else
+    return _bt_search(index, key, leaf, BT_READ, snapshot);
+#endif
+}
+
+// For old_snapshot_threshold.
+inline void check_snapshot_age([[maybe_unused]] Snapshot snapshot, [[maybe_unused]] Relation relation,
+                               [[maybe_unused]] Page page) {
+#if PG_VERSION_NUM < 170000
+    TestForOldSnapshot(snapshot, relation, page);
+#endif
+}
+
+inline bool may_execute(Oid function) {
+#if PG_VERSION_NUM >= 160000
+    return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+    return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+inline bool walk_expression(Node *node, bool (*walker)(Node *, void *), void *context) {
+#if PG_VERSION_NUM >= 160000
+    return expression_tree_walker(node, walker, context);
+#else
+    return expression_tree_walker(node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)), context);
+#endif
+}
+
+inline Datum make_range(Oid type, RangeBound *lower, RangeBound *upper, bool is_empty) {
+    TypeCacheEntry *range = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
+#if PG_VERSION_NUM >= 160000
+    return PointerGetDatum(::make_range(range, lower, upper, is_empty, nullptr));
+#else
+    return PointerGetDatum(::make_range(range, lower, upper, is_empty));
 #endif
 }
 

@@ -8,6 +8,7 @@ bool enable_index_worker = true;
 bool enable_prefetch = true;
 bool enable_row_lock_reuse = true;
 bool enable_scan_worker = true;
+bool enable_skip_scan = true;
 bool enable_spill = true;
 
 void define() {
@@ -21,6 +22,8 @@ void define() {
                   "Lets a large statement on a tracked table rely on its row locks, and not lock each key again.");
     define_switch("hevo.enable_scan_worker", enable_scan_worker,
                   "Lets a parallel worker read a large history while a snapshot's rows are read.");
+    define_switch("hevo.enable_skip_scan", enable_skip_scan,
+                  "Lets queries, snapshots and unloads skip the versions of other times.");
     define_switch("hevo.enable_spill", enable_spill,
                   "Lets a snapshot be compared through temporary files. Otherwise what does not fit is sorted.");
 }

@@ -7,6 +7,7 @@ extern bool enable_index_worker;
 extern bool enable_prefetch;
 extern bool enable_row_lock_reuse;
 extern bool enable_scan_worker;
+extern bool enable_skip_scan;
 extern bool enable_spill;
 
 void define();

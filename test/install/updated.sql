@@ -42,3 +42,10 @@ BEGIN
     ASSERT EXISTS (SELECT FROM app.kept WHERE dbt_valid_from IS NOT NULL), 'a column was not kept';
 END $$;
 DROP TABLE app.kept;
+
+DO $$
+BEGIN
+    ASSERT (SELECT records FROM hevo.series('adopted', '2024-03-05', '2024-03-06', '1 day'))
+           = (SELECT count(*) FROM adopted a WHERE hevo.period(a) @> timestamptz '2024-03-05' HAVING count(*) > 0),
+           'a series and the periods differ';
+END $$;

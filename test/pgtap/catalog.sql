@@ -24,7 +24,8 @@ SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND prop
                 'no volatile function runs in parallel');
 SELECT set_eq($$SELECT proname || ' ' || provolatile::text || proparallel::text FROM functions
                 WHERE pronamespace = 'hevo'::regnamespace AND provolatile <> 'v'$$,
-              ARRAY['valid_at is', 'valid_during is', 'id ss', 'as_of sr', 'diff su', 'changes su', 'verify su'],
+              ARRAY['valid_at is', 'valid_during is', 'period is', 'id ss', 'as_of sr', 'series sr',
+                    'diff su', 'changes su', 'verify su'],
               'only the functions that write nothing are stable or immutable');
 SELECT is_empty($$SELECT relname FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relkind = 'r'
                   AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE')$$, 'the tables are private');

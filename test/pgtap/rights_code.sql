@@ -65,6 +65,7 @@ FROM unnest(ARRAY[
     $$SELECT FROM own o WHERE hevo.valid_at(o, '2024-01-02') AND hevo.valid_during(o, '2024-01-02', '2024-01-03')$$,
     $$SELECT hevo.as_of(NULL::own, '2024-01-02'), hevo.diff('own', '2024-01-02', '2024-01-04'), hevo.verify('own')$$,
     $$SELECT hevo.changes('own', '{"id": 1}')$$,
+    $$SELECT hevo.series('own', '2024-01-01', '2024-01-04', '1 day', 'seats', '{plan}'), hevo.period(o) FROM own o$$,
     $$SELECT FROM hevo.histories, hevo.loads, hevo.rejects, hevo.progress$$,
     $$SELECT hevo.unload(history, load_id) FROM hevo.loads ORDER BY load_id DESC LIMIT 1$$,
     $$SELECT hevo.alter_history('own', long_key => true), hevo.prune('own', '2023-01-01')$$,

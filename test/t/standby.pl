@@ -23,6 +23,7 @@ for my $relation (
 	q{expected e WHERE hevo.valid_during(e, '2024-01-02', '2024-01-04')},
 	q{hevo.as_of(NULL::expected, '2024-01-04')},
 	q{hevo.diff('expected', '2024-01-02', '2024-01-10')},
+	q{hevo.series('expected', '2024-01-02', '2024-01-10', '1 day')},
 	q{hevo.changes('expected')},
 	q{hevo.changes('expected', '{"id": 4}')},
 	'hevo.histories',

@@ -1,0 +1,150 @@
+#include "read/predicates.h"
+
+extern "C" {
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "utils/fmgroids.h"
+}
+
+namespace hevo {
+namespace {
+
+// Each use of an operand gets a copy, as the planner changes trees in place.
+Node *operation(Node *left, const char *name, Node *right) {
+    const Oid found = OpernameGetOprid(list_of({makeString(pstrdup("pg_catalog")), makeString(pstrdup(name))}),
+                                       exprType(left), exprType(right));
+    return as_node(make_opclause(found, get_op_rettype(found), false, as_expr(copy_of(left)), as_expr(copy_of(right)),
+                                 InvalidOid, InvalidOid));
+}
+
+Node *all_of(std::initializer_list<void *> conditions) {
+    return as_node(make_andclause(list_of(conditions)));
+}
+
+Node *any_of(std::initializer_list<void *> conditions) {
+    return as_node(make_orclause(list_of(conditions)));
+}
+
+Node *negation(Node *condition) {
+    return as_node(make_notclause(as_expr(copy_of(condition))));
+}
+
+Node *is_null(Node *value) {
+    NullTest *test = makeNode(NullTest);
+    test->arg = as_expr(copy_of(value));
+    test->nulltesttype = IS_NULL;
+    test->location = -1;
+    return as_node(test);
+}
+
+Node *is_not_false(Node *condition) {
+    BooleanTest *test = makeNode(BooleanTest);
+    test->arg = as_expr(condition);
+    test->booltesttype = IS_NOT_FALSE;
+    test->location = -1;
+    return as_node(test);
+}
+
+Node *interval_of(Time microseconds) {
+    const Interval *value = make<Interval>(Interval{microseconds, 0, 0});
+    return as_node(makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval), PointerGetDatum(value), false, false));
+}
+
+// From timestamptz to timestamp in UTC, or back.
+Node *as_other_type(Node *time) {
+    const bool has_zone = exprType(time) == TIMESTAMPTZOID;
+    return as_node(makeFuncExpr(has_zone ? F_TIMEZONE_INTERVAL_TIMESTAMPTZ : F_TIMEZONE_INTERVAL_TIMESTAMP,
+                                has_zone ? TIMESTAMPOID : TIMESTAMPTZOID, list_of({interval_of(0), time}), InvalidOid,
+                                InvalidOid, COERCE_EXPLICIT_CALL));
+}
+
+// Arithmetic on timestamptz is not immutable.
+Node *millisecond_before(Node *time) {
+    if (exprType(time) == TIMESTAMPTZOID)
+        return as_other_type(operation(as_other_type(time), "-", interval_of(kMillisecond)));
+    return operation(time, "-", interval_of(kMillisecond));
+}
+
+Node *is_active(const VersionFields &version) {
+    if (version.is_active != nullptr)
+        return copy_of(version.is_active);
+    Const *end_marker = makeConst(exprType(version.valid_to), -1, InvalidOid, sizeof(Time),
+                                  TimestampGetDatum(kEndMarker), false, FLOAT8PASSBYVAL);
+    return operation(version.valid_to, ">=", as_node(end_marker));
+}
+
+Node *without_domain(Node *value) {
+    const Oid base = getBaseType(exprType(value));
+    return base == exprType(value)
+               ? value
+               : as_node(makeRelabelType(as_expr(value), base, -1, InvalidOid, COERCE_IMPLICIT_CAST));
+}
+
+// A subquery that was merged into its parent has become a row constructor, which names its columns.
+TupleDesc columns_of(Node *row) {
+    while (IsA(row, PlaceHolderVar))
+        row = as_node(castNode(PlaceHolderVar, row)->phexpr);
+    return get_expr_result_tupdesc(row, true);
+}
+
+} // namespace
+
+std::optional<VersionFields> VersionFields::of(PlannerInfo *root, Node *row) {
+    TupleDesc layout = columns_of(row);
+    if (layout == nullptr)
+        return std::nullopt;
+    bool can_repeat = true;
+    const auto field = [&](AttrNumber number) -> Node * {
+        if (number == InvalidAttrNumber)
+            return nullptr;
+        FieldSelect *selection = makeNode(FieldSelect);
+        selection->arg = as_expr(row);
+        selection->fieldnum = number;
+        selection->resulttype = TupleDescAttr(layout, number - 1)->atttypid;
+        selection->resulttypmod = TupleDescAttr(layout, number - 1)->atttypmod;
+        Node *result = without_domain(eval_const_expressions(root, as_node(selection)));
+        can_repeat = can_repeat && is_repeatable(root, result);
+        return result;
+    };
+    const PeriodColumns columns = PeriodColumns::of(layout);
+    const VersionFields fields{field(columns.valid_from), field(columns.valid_to), field(columns.marked_deleted),
+                               field(columns.is_active)};
+    return can_repeat ? std::optional(fields) : std::nullopt;
+}
+
+// The planner's own test, for the argument of a function that it inlines.
+bool is_repeatable(PlannerInfo *root, Node *expression) {
+    if (contain_volatile_functions(expression) || contain_subplans(expression))
+        return false;
+    QualCost cost;
+    cost_qual_eval_node(&cost, expression, root);
+    return cost.startup + cost.per_tuple <= 10 * cpu_operator_cost;
+}
+
+Node *stored_like(const Node *column, Node *instant) {
+    Node *plain = without_domain(instant);
+    return exprType(column) == TIMESTAMPTZOID ? plain : as_other_type(plain);
+}
+
+// A version that was replaced lasts through the millisecond of its valid_to; one that was deleted ends as it begins.
+Node *ends_after(const VersionFields &version, Node *stored_instant) {
+    return any_of({is_active(version), operation(version.valid_to, ">", stored_instant),
+                   all_of({negation(version.marked_deleted),
+                           operation(version.valid_to, ">", millisecond_before(stored_instant))})});
+}
+
+Node *valid_at(const VersionFields &version, Node *instant) {
+    return all_of({operation(version.valid_from, "<=", stored_like(version.valid_from, instant)),
+                   ends_after(version, stored_like(version.valid_to, instant))});
+}
+
+Node *valid_during(const VersionFields &version, Node *since, Node *until) {
+    Node *start = version.valid_from;
+    Node *comparable_start = exprType(start) == exprType(version.valid_to) ? start : as_other_type(start);
+    return all_of({any_of({is_null(until), operation(start, "<", stored_like(start, until))}),
+                   any_of({is_null(since), ends_after(version, stored_like(version.valid_to, since))}),
+                   is_not_false(operation(without_domain(since), "<", without_domain(until))),
+                   any_of({negation(version.marked_deleted), operation(comparable_start, "<", version.valid_to)})});
+}
+
+} // namespace hevo
