@@ -30,6 +30,8 @@ void LoadEntry::finish(const Tally &tally) {
     deleted = tally.deleted;
     if (tally.oldest != kNever)
         oldest = std::min(oldest.value_or(kNever), tally.oldest);
+    if (oldest)
+        newest = std::max(*oldest, tally.newest);
     elapsed.time = GetCurrentTimestamp() - started_at;
 }
 
@@ -95,6 +97,7 @@ void log_load(const History &history, const LoadEntry &entry) {
         row.set("columns_missing", text_array(entry.columns_missing));
     row.set("elapsed", IntervalPGetDatum(&entry.elapsed));
     row.set_int64("oldest", entry.oldest);
+    row.set_int64("newest", entry.newest);
     row.set_unless_zero("log", entry.log.id);
     row.set_unless_zero("skew", entry.log.skew);
     row.set("columns_known", Int32GetDatum(history.columns_known));
@@ -114,6 +117,7 @@ std::optional<PastLoad> find_load(const History &history, LoadId id) {
             if (view_of(row->get("kind")) == kKindNames[kind])
                 load->kind = static_cast<LoadKind>(kind);
         load->oldest = row->int64_or_none("oldest");
+        load->newest = row->int64_or_none("newest");
         load->log = {row->int64_or_none("log").value_or(0), row->int64_or_none("skew").value_or(0)};
         load->columns_known = DatumGetInt32(row->get("columns_known"));
         load->partial = row->flag("partial");

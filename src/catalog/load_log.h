@@ -32,6 +32,7 @@ struct LoadEntry {
     Interval elapsed{};
 
     std::optional<Time> oldest;
+    std::optional<Time> newest;
     Log log; // that of most of its events
     bool gave_ids = false;
     bool omits_unchanged = false;
@@ -48,6 +49,7 @@ struct LoadEntry {
 struct PastLoad {
     LoadKind kind = LoadKind::Changes;
     std::optional<Time> oldest;
+    std::optional<Time> newest; // none in a load by 0.1.0
     Log log;
     int columns_known = 0;
     bool partial = false;

@@ -118,8 +118,10 @@ void Timeline::step(Time millisecond, Arrivals &arrivals) {
     const bool revised = revise(stored, arrivals, events);
     const StoredVersion *outlasting = stored.outlasting();
 
-    if (revised)
+    if (revised) {
         tally_.oldest = std::min(tally_.oldest, millisecond);
+        tally_.newest = std::max(tally_.newest, millisecond);
+    }
     if (revised || !agreed_) {
         refold(stored, events);
         stored_ = outlasting;

@@ -30,6 +30,7 @@ struct Tally {
     std::int64_t removed = 0;
     std::int64_t deleted = 0;
     Time oldest = kNever; // the first millisecond that gained or lost an event
+    Time newest = kDawn;  // and the last
 };
 
 class Timeline {

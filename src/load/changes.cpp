@@ -26,7 +26,8 @@ Span<const Marker> add_truncates(Span<const Marker> truncates, Vector<Marker> &m
 }
 
 void visit_truncated_records(const History &history, Span<const Marker> truncates, SortedEvents &events) {
-    scan_periods_and_values(history, nullptr, [&](const Version &version) {
+    const Window window{millisecond_of(truncates[0].time), truncates.back().time};
+    scan_periods_and_values(history, window, nullptr, [&](const Version &version) {
         if (const Time first = first_marker_after(truncates, version.valid_from - kMillisecond);
             version.shows_at(first))
             events.add(visit_to(version.cells(), first));
@@ -45,8 +46,8 @@ void visit_records_at_odds(const History &history, Span<const Marker> truncates,
                 return;
             }
     };
-    scan_versions(history, [&](const Version &version) { visit(version.began); });
-    scan_memos(history, [&](const Memo &memo) { visit(memo.event); });
+    scan_versions(history, {}, [&](const Version &version) { visit(version.began); });
+    scan_memos(history, {}, [&](const Memo &memo) { visit(memo.event); });
 }
 
 // What a load must know of its batch before it merges any of it.

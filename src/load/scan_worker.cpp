@@ -52,12 +52,12 @@ void scan_version_images(const History &history, const Scope *scope, Time at, in
     if (scope != nullptr)
         scan_scope(history, *scope, at, visit_image);
     else
-        scan_periods_and_values(history, shared, visit_image);
+        scan_periods_and_values(history, {at, at}, shared, visit_image);
 }
 
 void ScanWorker::start(const History &history, Time at, int width, Parts::Shape shape) {
     Relation table = table_open(history.table, NoLock);
-    if (can_serve(table)) {
+    if (can_serve(table) && !skips_other_versions(history, {at, at})) {
         Snapshot snapshot = view_.emplace(ReadView::latest()).snapshot();
         worker_.start("hevo_scan_worker", sizeof(ScanJob) + table_parallelscan_estimate(table, snapshot),
                       [&](void *place) {

@@ -4,6 +4,7 @@
 #include "catalog/in_use.h"
 #include "catalog/markers.h"
 #include "catalog/rights.h"
+#include "core/skew.h"
 #include "load/merge.h"
 #include "pg/sql.h"
 #include "store/locks.h"
@@ -33,21 +34,31 @@ PastLoad load_to_take_back(const History &history, LoadId id) {
 }
 
 // A marker leaves no row of its own, so any record with something in its millisecond may have felt it.
-void visit_affected_records(const History &history, LoadId load, Span<const Marker> its_markers, SortedEvents &events) {
+void visit_affected_records(const History &history, LoadId load, Window window, Span<const Marker> its_markers,
+                            SortedEvents &events) {
     const auto visit_if = [&](bool is_its_event, const Cell *record, Time millisecond) {
         if (is_its_event || !markers_between(its_markers, millisecond, millisecond).empty())
             events.add(visit_to(record, millisecond));
     };
-    scan_versions(history, [&](const Version &version) {
+    scan_versions(history, window, [&](const Version &version) {
         visit_if(version.began.load == load, version.cells(), version.valid_from);
         if (version.ending.deleted)
             visit_if(false, version.cells(), version.ending.valid_to);
     });
-    scan_memos(history,
+    scan_memos(history, window,
                [&](const Memo &memo) { visit_if(memo.event.load == load, memo.event.cells, memo.millisecond); });
 }
 
-Tally take_back(const History &history, LoadId load, Time oldest, Time now, Progress &progress) {
+// Where a load's events can be by now: a later load may have moved them by a skew.
+Window window_of(const PastLoad &past, Span<const Marker> its_markers, Time skew) {
+    const Time first = first_marker_needed(*past.oldest, skew);
+    if (!past.newest)
+        return {first};
+    const Time newest = std::max(*past.newest, its_markers.empty() ? kDawn : its_markers.back().time);
+    return {first, newest + SkewedArrivals::reach(skew)};
+}
+
+Tally take_back(const History &history, LoadId load, const PastLoad &past, Time now, Progress &progress) {
     if (history.identity.empty()) {
         Tally tally;
         tally.removed =
@@ -57,7 +68,7 @@ Tally take_back(const History &history, LoadId load, Time oldest, Time now, Prog
     }
 
     const Time skew = widest_skew(history);
-    Vector<Marker> markers = read_markers(history, first_marker_needed(oldest, skew));
+    Vector<Marker> markers = read_markers(history, first_marker_needed(*past.oldest, skew));
     Vector<Marker> its_markers = make_vector<Marker>();
     for (Marker &marker : markers)
         if (marker.load == load) {
@@ -65,7 +76,7 @@ Tally take_back(const History &history, LoadId load, Time oldest, Time now, Prog
             its_markers.push(marker);
         }
     SortedEvents events(history);
-    visit_affected_records(history, load, its_markers, events);
+    visit_affected_records(history, load, window_of(past, its_markers, skew), its_markers, events);
     write_markers(history, markers);
     return Merge{history, progress, now, nullptr, markers, load, skew}.run(events);
 }
@@ -86,10 +97,10 @@ LoadEntry unload(Oid history_table, LoadId load) {
     progress.enter(Progress::Phase::Comparing);
     if (history.identity.empty())
         check_table_is_current(history_table);
-    const std::optional<Time> oldest = load_to_take_back(history, load).oldest;
+    const PastLoad past = load_to_take_back(history, load);
     Tally tally;
-    if (oldest)
-        keep_in_use(history, [&] { tally = take_back(history, load, *oldest, entry.started_at, progress); });
+    if (past.oldest)
+        keep_in_use(history, [&] { tally = take_back(history, load, past, entry.started_at, progress); });
     entry.finish(tally);
     log_load(history, entry);
     progress.finish();

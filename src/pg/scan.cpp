@@ -3,22 +3,6 @@
 namespace hevo {
 namespace {
 
-void each_leaf(Oid table, Callback<Relation> visit) {
-    List *tree = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
-                     ? find_all_inheritors(table, AccessShareLock, nullptr)
-                     : lappend_oid(NIL, table);
-    for (int i = 0; i < list_length(tree); i++) {
-        if (get_rel_relkind(list_nth_oid(tree, i)) == RELKIND_PARTITIONED_TABLE)
-            continue;
-        Relation leaf = table_open(list_nth_oid(tree, i), NoLock);
-        if (leaf->rd_tableam == nullptr)
-            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                    errmsg("\"%s\" is not a plain table", RelationGetRelationName(leaf)));
-        visit(leaf);
-        table_close(leaf, NoLock);
-    }
-}
-
 // Ends the scan.
 template <typename Visit> void each_row(TableScanDesc scan, int width, Visit visit) {
     MemoryContext per_row = new_context("hevo scanned row");
@@ -78,6 +62,22 @@ void raise_serialization_failure(Relation table) {
         ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
         errmsg("could not serialize access due to a concurrent change of table \"%s\"", RelationGetRelationName(table)),
         errhint("Retry the transaction."));
+}
+
+void each_leaf(Oid table, Callback<Relation> visit) {
+    List *tree = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
+                     ? find_all_inheritors(table, AccessShareLock, nullptr)
+                     : lappend_oid(NIL, table);
+    for (int i = 0; i < list_length(tree); i++) {
+        if (get_rel_relkind(list_nth_oid(tree, i)) == RELKIND_PARTITIONED_TABLE)
+            continue;
+        Relation leaf = table_open(list_nth_oid(tree, i), NoLock);
+        if (leaf->rd_tableam == nullptr)
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("\"%s\" is not a plain table", RelationGetRelationName(leaf)));
+        visit(leaf);
+        table_close(leaf, NoLock);
+    }
 }
 
 void scan_table(Oid table, const ReadView &view, RowVisitor visit, int width) {

@@ -41,6 +41,9 @@ bool is_own_row(TupleTableSlot *row);
 
 [[noreturn]] void raise_serialization_failure(Relation table);
 
+// Visits the table, or each of its partitions that can hold rows. The caller has the table locked.
+void each_leaf(Oid table, Callback<Relation> visit);
+
 constexpr int kAllColumns = MaxHeapAttributeNumber;
 
 // Visits the rows of the table and of its partitions, in the table's own layout, with `width` columns at hand.

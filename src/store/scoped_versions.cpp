@@ -32,6 +32,8 @@ public:
              {std::pair(kValidFrom, BTLessEqualStrategyNumber), {kValidTo, BTGreaterEqualStrategyNumber}})
             appendStringInfo(&text_, " AND %s $%d", comparison(kMetaNames[meta], time_type, strategy),
                              add(at, time_type));
+        // With the first of those, this lets a skip scan serve.
+        appendStringInfo(&text_, " AND hevo_internal.ends_after(h.*, $%d)", add(at, TIMESTAMPTZOID));
         for (const Scope::Entry &entry : scope.entries())
             add_condition(entry);
     }
