@@ -2,6 +2,7 @@
 import argparse
 from pathlib import Path
 
+from ages import measure_ages
 from chart import draw
 from feeds import measure_feeds
 from growth import measure_growth
@@ -13,7 +14,7 @@ from scopes import measure_scopes
 from storage import measure_storage
 from triggers import measure_triggers
 
-LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "growth": measure_growth,
+LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "ages": measure_ages, "growth": measure_growth,
                   "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
                   "feeds": measure_feeds}
 SECTIONS = ["loads", *LATER_SECTIONS]
