@@ -33,9 +33,19 @@ PastLoad load_to_take_back(const History &history, LoadId id) {
     return *load;
 }
 
+// The millisecond in which the load is a snapshot that follows a truncate, or kNever. Its unchanged rows have kept
+// their versions whole, with nothing to show for it.
+Time truncate_undone_by(Span<const Marker> its_markers, Span<const Marker> markers) {
+    if (its_markers.empty() || !its_markers[0].is_snapshot)
+        return kNever;
+    const Time at = its_markers[0].time;
+    const Span<const Marker> then = markers_between(markers, at, at);
+    return std::all_of(then.begin(), then.end(), [](const Marker &one) { return one.is_snapshot; }) ? kNever : at;
+}
+
 // A marker leaves no row of its own, so any record with something in its millisecond may have felt it.
 void visit_affected_records(const History &history, LoadId load, Window window, Span<const Marker> its_markers,
-                            SortedEvents &events) {
+                            Time undone_truncate, SortedEvents &events) {
     const auto visit_if = [&](bool is_its_event, const Cell *record, Time millisecond) {
         if (is_its_event || !markers_between(its_markers, millisecond, millisecond).empty())
             events.add(visit_to(record, millisecond));
@@ -44,6 +54,8 @@ void visit_affected_records(const History &history, LoadId load, Window window, 
         visit_if(version.began.load == load, version.cells(), version.valid_from);
         if (version.ending.deleted)
             visit_if(false, version.cells(), version.ending.valid_to);
+        if (version.shows_at(undone_truncate))
+            events.add(visit_to(version.cells(), undone_truncate));
     });
     scan_memos(history, window,
                [&](const Memo &memo) { visit_if(memo.event.load == load, memo.event.cells, memo.millisecond); });
@@ -76,7 +88,8 @@ Tally take_back(const History &history, LoadId load, const PastLoad &past, Time 
             its_markers.push(marker);
         }
     SortedEvents events(history);
-    visit_affected_records(history, load, window_of(past, its_markers, skew), its_markers, events);
+    visit_affected_records(history, load, window_of(past, its_markers, skew), its_markers,
+                           truncate_undone_by(its_markers, markers), events);
     write_markers(history, markers);
     return Merge{history, progress, now, nullptr, markers, load, skew}.run(events);
 }

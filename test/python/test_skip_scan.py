@@ -220,6 +220,16 @@ class Loads(DatabaseTest):
 
         self.for_each_seed(12, run)
 
+    def test_unloading_a_snapshot_brings_back_a_truncate_of_its_millisecond(self):
+        self.sql("""CREATE TABLE live AS SELECT 1 id;
+                    SELECT hevo.load(hevo.create_history('history', 'live', '{id}'), 'live', '2024-01-01');
+                    SELECT hevo.load('history', format => 'wal2json', query =>
+                        $$SELECT json '{"action": "T", "table": "live", "timestamp": "2024-02-01 00:00+00"}'$$)""")
+        snapshot = self.value("SELECT load_id FROM hevo.load_snapshot('history', 'live', '2024-02-01 00:00+00')")
+        self.assertEqual(self.sql("SELECT __hevo__marked_deleted FROM history"), [(False,)])
+        self.sql("SELECT hevo.unload('history', %s)", snapshot)
+        self.assertEqual(self.sql("SELECT __hevo__marked_deleted FROM history"), [(True,)])
+
 
 class Plans(Reading):
     STATE = "SELECT count(*), sum(plan) FROM history h WHERE hevo.valid_at(h, '2024-12-27')"
