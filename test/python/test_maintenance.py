@@ -7,8 +7,8 @@ from psycopg2 import errors
 from harness import DatabaseTest, connect
 
 READS = ["hevo.as_of(NULL::history, '2024-02-01')", "hevo.diff('history', '2023-01-01', '2024-02-01')",
-         "hevo.series('history', '2024-02-01', '2024-02-02', '1 day', group_by => '{id}')",
-         "hevo.changes('history')", "hevo.versions(NULL::history, 'more', '2024-03-01')"]
+         "hevo.changes('history')", "hevo.versions(NULL::history, 'more', '2024-03-01')",
+         "hevo.series('history', '2024-02-01', '2024-02-02', '1 day', group_by => '{id}')"]
 
 
 class Maintenance(DatabaseTest):
