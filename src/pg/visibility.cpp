@@ -14,8 +14,8 @@ void each_catalog_row(Oid catalog, Oid relation, Snapshot snapshot, Callback<Hea
     const bool is_class = catalog == RelationRelationId;
     Relation table = table_open(catalog, AccessShareLock);
     ScanKeyData key;
-    ScanKeyInit(&key, is_class ? Anum_pg_class_oid : Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(relation));
+    static_assert(Anum_pg_class_oid == Anum_pg_attribute_attrelid); // NOLINT(misc-redundant-expression)
+    ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
     SysScanDesc scan =
         systable_beginscan(table, is_class ? ClassOidIndexId : AttributeRelidNumIndexId, true, snapshot, 1, &key);
     while (HeapTuple row = systable_getnext(scan))
