@@ -14,11 +14,11 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 REGRESS = $(basename $(notdir $(sort $(wildcard $(root)/sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION)
 
-PG_CPPFLAGS = -I$(root)/src -idirafter $(root)/src/pg/fallback -MMD -MP
+PG_CPPFLAGS = -I$(root)/src -isystem $(libpq_srcdir) -idirafter $(root)/src/pg/fallback -MMD -MP
 # PostgreSQL 15's headers still say "register". Calls that skip the linker's stubs make a one-row load faster.
 PG_CXXFLAGS = -std=c++17 -Wno-register -fno-exceptions -fno-rtti -fvisibility=hidden -fvisibility-inlines-hidden \
 	-fno-plt $(EXTRA_FLAGS)
-SHLIB_LINK = -lcrypto -lstdc++ $(EXTRA_FLAGS)
+SHLIB_LINK = $(libpq) -lcrypto -lstdc++ $(EXTRA_FLAGS)
 
 # The bitcode rule ignores PG_CXXFLAGS.
 override with_llvm = no

@@ -16,7 +16,7 @@ struct Batch {
     LoadId load = kNoLoad;
     Time started_at = 0;
     std::optional<Time> at;
-    bool is_live = false; // the rows are those of a tracked table
+    bool is_live = false; // the rows are those of a tracked or followed table
     const Scope *scope = nullptr;
 };
 

@@ -48,6 +48,7 @@ class StoredSource final : public Source {
 public:
     StoredSource(const char *name, Relation table, Tuplestorestate *rows)
         : Source(name, RelationGetDescr(table)), table_(RelationGetRelid(table)), rows_(rows) {}
+    StoredSource(const char *name, TupleDesc layout, Tuplestorestate *rows) : Source(name, layout), rows_(rows) {}
     explicit StoredSource(Source &original);
 
     void scan(RowVisitor visit) override;

@@ -24,12 +24,12 @@ Intake::Intake(const Request &request, LoadKind kind)
     : request_(request), entry_(entry_for(request, kind)), progress_(request.history, kNoLoad) {
     progress_.enter(Progress::Phase::Reading);
     Source *source = request.source;
-    Decoder *decoder = nullptr;
+    Decoder *decoder = request.decoder;
     if (const Format *format = request.reading.format) {
         message_column(source->name(), source->layout());
         source = messages_ = make<StoredSource>(*source);
         decoder = feed_ = make<FeedDecoder>(*format, request.reading.object, *messages_);
-    } else {
+    } else if (decoder == nullptr) {
         decoder = make<RowDecoder>(*source);
     }
 

@@ -24,6 +24,7 @@ struct Request {
     const char *logged_source = nullptr;
     bool is_live = false;
     Tuplestorestate *preview = nullptr; // takes the rows in the history's place
+    Decoder *decoder = nullptr;         // for a source that holds neither rows nor JSON messages
     // For a snapshot.
     Datum scope = 0;
     std::optional<double> max_deleted{};

@@ -14,6 +14,7 @@ extern "C" {
 
 #if PG_VERSION_NUM >= 160000
 extern "C" {
+#include "catalog/pg_foreign_server.h"
 #include "nodes/miscnodes.h"
 }
 #else
@@ -29,6 +30,14 @@ inline bool may_use_schema(Oid schema) {
     return object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
 #else
     return pg_namespace_aclcheck(schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+#endif
+}
+
+inline bool may_use_server(Oid server) {
+#if PG_VERSION_NUM >= 160000
+    return object_aclcheck(ForeignServerRelationId, server, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+#else
+    return pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
 #endif
 }
 

@@ -11,6 +11,9 @@ bool enable_scan_worker = true;
 bool enable_skip_scan = true;
 bool enable_spill = true;
 
+constexpr int kSourceTimeout = 30000;
+int source_timeout = kSourceTimeout;
+
 void define() {
     const auto define_switch = [](const char *name, bool &value, const char *description) {
         DefineCustomBoolVariable(name, description, nullptr, &value, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
@@ -26,6 +29,9 @@ void define() {
                   "Lets queries, snapshots and unloads skip the versions of other times.");
     define_switch("hevo.enable_spill", enable_spill,
                   "Lets a snapshot be compared through temporary files. Otherwise what does not fit is sorted.");
+    DefineCustomIntVariable("hevo.source_timeout", "Sets how long hevo.sync waits for a sign of life from its source.",
+                            nullptr, &source_timeout, kSourceTimeout, 100, INT_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr,
+                            nullptr, nullptr);
 }
 
 } // namespace hevo::settings

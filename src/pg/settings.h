@@ -1,4 +1,4 @@
-// The module's own settings. Each turns off one way of going faster, and none changes a result.
+// The module's own settings. None changes a result. Each switch turns off one way of going faster.
 #pragma once
 
 namespace hevo::settings {
@@ -9,6 +9,8 @@ extern bool enable_row_lock_reuse;
 extern bool enable_scan_worker;
 extern bool enable_skip_scan;
 extern bool enable_spill;
+
+extern int source_timeout; // in milliseconds
 
 void define();
 
