@@ -49,3 +49,29 @@ BEGIN
            = (SELECT count(*) FROM adopted a WHERE hevo.period(a) @> timestamptz '2024-03-05' HAVING count(*) > 0),
            'a series and the periods differ';
 END $$;
+
+-- The source is this same database. What a sync stores differs from run to run, so all of it is dropped again.
+CREATE EXTENSION postgres_fdw;
+CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'HOST', port :'PORT', dbname :'DBNAME');
+CREATE USER MAPPING FOR keeper SERVER itself OPTIONS (user :'USER', password_required 'false');
+GRANT USAGE ON FOREIGN SERVER itself TO keeper;
+CREATE SCHEMA followed AUTHORIZATION keeper;
+CREATE TABLE app.stock (id integer PRIMARY KEY);
+CREATE PUBLICATION stock FOR TABLE app.stock;
+SET ROLE keeper;
+SELECT hevo.follow('stock', 'itself', 'stock', 'followed');
+CALL hevo.sync('stock');
+RESET ROLE;
+INSERT INTO app.stock VALUES (1);
+SET ROLE keeper;
+CALL hevo.sync('stock');
+DO $$
+BEGIN
+    ASSERT (SELECT id FROM followed.app_stock) = 1 AND (SELECT state FROM hevo.follows) = 'following', 'a sync failed';
+END $$;
+CALL hevo.unfollow('stock');
+RESET ROLE;
+DROP PUBLICATION stock;
+DROP TABLE app.stock;
+DROP SCHEMA followed CASCADE;
+DROP EXTENSION postgres_fdw CASCADE;

@@ -1,0 +1,108 @@
+# hevo.sync follows the source's migrations, also when it is far behind, or stops with the statement to run.
+use strict;
+use warnings FATAL => 'all';
+
+use FollowTest;
+use Test::More;
+
+my $source = start_source();
+my $follower = start_follower();
+
+sub new_shop
+{
+	my $shop = FollowTest->new(
+		$source, $follower, tables => q{
+		CREATE TABLE item (id int PRIMARY KEY, a int, b varchar(3), c numeric(4, 1));
+		INSERT INTO item VALUES (1, 0, 'b0', 0), (2, 0, 'b0', 0)});
+	$shop->sync;
+	return $shop;
+}
+
+sub set { return "UPDATE item SET $_[0] WHERE id = 1"; }
+sub alter { return "ALTER TABLE item $_[0]"; }
+
+{
+	my $shop = new_shop();
+	$shop->sync(
+		set('a = 1'), alter('RENAME a TO passing'),
+		set('passing = 2'), alter('RENAME passing TO units'),
+		alter('ADD d int, ALTER b TYPE varchar(9), ALTER c TYPE numeric(8, 1)'), alter('RENAME id TO code'),
+		alter('RENAME code TO id'), set(q{units = 3, b = 'longer', c = 12345.6, d = 1}));
+	is($shop->past('item', 'units', 1), '0 1 2 3', 'a column is followed through two renames');
+	$shop->is_level('item', 'id, units, b, c, d', 'columns are added and widened');
+
+	$shop->sync(set('d = 2'), alter('RENAME d TO x'), alter('RENAME units TO d'), alter('RENAME x TO units'),
+		set('d = 4'));
+	is($shop->past('item', q{d || '/' || units}, 1), '- - - 3/1 3/2 4/2', 'two columns trade names');
+	$shop->sync(set(q{b = 'last'}), alter('DROP b'), set('d = 5'));
+	is($shop->past('item', 'b', 1), 'b0 b0 b0 longer longer longer last -', 'a dropped column keeps its past');
+	is($shop->copies('item'), 1, 'none of that took a copy');
+
+	$shop->sync(alter('ADD brief int'), set('brief = 7'), alter('DROP brief'), set('d = 6'));
+	like($shop->past('item', 'brief', 1), qr/- 7 -$/, 'a column that came and went is kept');
+	$shop->sync(alter('ADD shelf int DEFAULT 5'), alter('ALTER shelf DROP DEFAULT'));
+	$shop->is_level('item', 'id, shelf', 'a default is copied');
+	$shop->sync(alter('ADD lot float8 DEFAULT random()'), alter('ALTER d TYPE bigint USING d + 5000000000'));
+	$shop->is_level('item', 'id, lot, d', 'so is a rewritten table');
+	$shop->sync(alter('DROP lot'), alter('ADD lot float8'), set('lot = 1'));
+	$shop->is_level('item', 'id, lot', 'a column that is dropped and added starts empty');
+
+	$shop->sync(alter('ADD next text'), 'UPDATE item SET next = shelf || $$th$$', alter('DROP shelf'),
+		alter('RENAME next TO shelf'), set('d = 7'));
+	$shop->is_level('item', 'id, shelf, d', 'a column replaces another');
+	like($shop->past('item', 'shelf_former', 2), qr/5/, 'whose past is set aside');
+
+	$shop->here('ALTER TABLE item RENAME d TO mine');
+	$shop->sync(set('d = 8'), alter('RENAME TO article'), 'UPDATE article SET d = 9 WHERE id = 1');
+	like($shop->past('item', 'mine', 1), qr/7 8 9$/, 'names that differ between the two sides are kept');
+	my $error = $shop->failure('CREATE TABLE item (id int PRIMARY KEY)', 'INSERT INTO item VALUES (5)');
+	like($error, qr/55000.*is the history of table public\.article/, 'two tables never share a history');
+	$shop->here($error =~ /(ALTER TABLE.*?;)/);
+	$shop->sync;
+	$shop->sync('INSERT INTO item VALUES (6)', 'DROP TABLE item', 'CREATE TABLE item (id int PRIMARY KEY)',
+		'INSERT INTO item VALUES (7)');
+	is($shop->here('SELECT id, __hevo__is_active FROM item ORDER BY id'), "5|f\n6|f\n7|t",
+		'a table that is made again goes on in its history');
+}
+
+{
+	my $shop = new_shop();
+	my $error = $shop->failure(set('a = 1'), alter('ALTER a TYPE boolean USING a > 0'), set('a = false'));
+	like($error, qr/42804.*"a" of history public\.item has type integer.*boolean/,
+		'another change of type stops the sync');
+	is($shop->past('item', 'a', 1), '0 1', 'after the changes from before it');
+	like($shop->here('SELECT state, reason FROM hevo.follows'), qr/^stopped\|column "a"/, 'which hevo.follows shows');
+	is($shop->failure, $error, 'each time');
+	$shop->here($error =~ /(ALTER TABLE.*?;)/);
+	$shop->sync;
+	is($shop->past('item', 'a', 1), 'false true false', 'until the statement is run');
+
+	like($shop->failure(alter('ALTER b TYPE int USING 1'), set('b = 2')), qr/recopy => true/, 'or the type is kept');
+	$shop->here(q{CALL hevo.sync('shop', recopy => true)});
+	$shop->sync(set('b = 3'));
+	$shop->is_level('item', 'id, a, b', 'as the hint says');
+
+	$error = $shop->failure(set('b = 4'), alter('DROP CONSTRAINT item_pkey, ADD PRIMARY KEY (id, b)'),
+		'INSERT INTO item VALUES (1, true, 5)');
+	like($error, qr/55000.*has another key than \(id, b\)/, 'a new key stops the sync');
+	$shop->here($error =~ /(ALTER TABLE.*?;)/);
+	$shop->sync;
+	like($shop->past('item_former', 'b', 1), qr/3 4$/, 'the former history has all up to then');
+	$shop->is_level('item', 'id, a, b', 'and a new one begins');
+}
+
+{
+	my $shop = new_shop();
+	my $session = $shop->keep_syncing;
+	$shop->there(
+		set('a = 1'), alter('RENAME a TO units'), set('units = 2'), alter('DROP b, ADD d int DEFAULT 4'),
+		set('units = 3'), 'CREATE TABLE later (id int PRIMARY KEY)', 'INSERT INTO later VALUES (1)');
+	ok($shop->wait_for(q{count(*) = 2 FROM hevo.follows WHERE state = 'following'}),
+		'a running sync finds a new table');
+	$shop->is_level('item', 'id, units, d', 'and follows migrations');
+	is($shop->past('item', 'units', 1), '0 1 2 3', 'with every change');
+	$shop->here(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query ~ '^CALL'});
+	$session->quit;
+}
+
+done_testing();
