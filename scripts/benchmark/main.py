@@ -5,6 +5,7 @@ from pathlib import Path
 from ages import measure_ages
 from chart import draw
 from feeds import measure_feeds
+from follow import measure_follow
 from growth import measure_growth
 from harness import Bench
 from loads import measure_loads, stage_batches
@@ -16,7 +17,7 @@ from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "ages": measure_ages, "growth": measure_growth,
                   "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
-                  "feeds": measure_feeds}
+                  "feeds": measure_feeds, "follow": measure_follow}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 
