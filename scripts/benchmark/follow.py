@@ -82,7 +82,7 @@ def catch_up_times(bench: Bench, source: Source, records: int, changes: int) -> 
 
 def lags(bench: Bench, source: Source, records: int) -> list[float]:
     """Milliseconds from a commit in the source until a reader here has seen it: the median and the 99th percentile."""
-    script = f"\\set id random(1, {records})\nUPDATE account SET revision = revision + 1 WHERE id = :id"
+    script = f"\\set id random(1, {records})\nUPDATE account SET revision = revision + 1 WHERE id = :id;\n"
     newest = "SELECT max(load_id) FROM hevo_internal.loads WHERE history = '{}'".format(
         bench.value("SELECT id FROM hevo_internal.settings WHERE history::oid = 'followed.account'::regclass"))
     bench.run(SYNC, "CHECKPOINT")
@@ -91,8 +91,10 @@ def lags(bench: Bench, source: Source, records: int) -> list[float]:
     with closing(connect("")) as connection, ThreadPoolExecutor() as pool:
         sync = pool.submit(connection.cursor().execute, f"CALL hevo.sync('bench', '{LAG_SECONDS + 3} s')")
         time.sleep(1)
-        writers = pool.submit(subprocess.run, ["pgbench", "-h", source.directory, "-n", "-M", "prepared", "-R", "1000",
-                                               "-T", str(LAG_SECONDS), "-f", "-"],
+        # A commit that does not wait for the disk is sent only once the source has flushed it, up to 200 ms later.
+        writers = pool.submit(subprocess.run, ["pgbench", "-n", "-M", "prepared", "-c", "8", "-R", "1000",
+                                               "-T", str(LAG_SECONDS), "-f", "-",
+                                               f"host={source.directory} options='-c synchronous_commit=on'"],
                               input=script, text=True, check=True, stdout=subprocess.DEVNULL)
         while wait([sync], timeout=0.005).not_done:
             seen.setdefault(bench.value(newest), time.time())

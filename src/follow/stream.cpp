@@ -12,7 +12,9 @@ namespace {
 
 // A large load costs less for each change, and a small one shows it sooner.
 constexpr int kGatherBacklogMilliseconds = 2000;
-constexpr int kGatherLiveMilliseconds = 100;
+constexpr int kGatherLiveMilliseconds = 10;
+// Each load adds a row to the log.
+constexpr int kBetweenLoadsMilliseconds = 100;
 // How often a position with no changes is stored, and a silent source is asked for a sign of life.
 constexpr int kIdleMilliseconds = 1000;
 
@@ -146,7 +148,7 @@ void Stream::handle_output(StringInfo message) {
         received_.sequence = sequence_;
         received_.source_time = std::max(received_.source_time, commit.committime);
         if (std::exchange(has_changes_, false))
-            commit_due_ = std::min(commit_due_, after(gather_milliseconds_));
+            commit_due_ = std::min(commit_due_, std::max(next_load_at_, after(gather_milliseconds_)));
         transaction_ = InvalidTransactionId;
         break;
     }
@@ -257,6 +259,7 @@ void Stream::advance_to(XLogRecPtr position) {
 
 // The changes of a transaction that has not been received whole are dropped.
 void Stream::commit() {
+    next_load_at_ = after(kBetweenLoadsMilliseconds);
     if (received_.position >= expected_.position)
         received_.source_time = std::max(received_.source_time, expected_.time);
     in_context(scratch_, [&] {

@@ -57,9 +57,10 @@ private:
     HTAB *routes_;
     SourceMoment expected_;
 
-    Checkpoint received_;         // as of the last whole transaction
-    TimestampTz commit_due_;      // when that is to be stored
-    int gather_milliseconds_ = 0; // how long a change may wait for others
+    Checkpoint received_;          // as of the last whole transaction
+    TimestampTz commit_due_;       // when that is to be stored
+    TimestampTz next_load_at_ = 0; // at the earliest
+    int gather_milliseconds_ = 0;  // how long a change may wait for others
 
     // The source's transaction that is being received.
     TransactionId transaction_ = InvalidTransactionId;
