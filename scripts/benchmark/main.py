@@ -3,6 +3,7 @@ import argparse
 from pathlib import Path
 
 from ages import measure_ages
+from audit import measure_audit
 from chart import draw
 from feeds import measure_feeds
 from follow import measure_follow
@@ -17,7 +18,7 @@ from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "ages": measure_ages, "growth": measure_growth,
                   "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
-                  "feeds": measure_feeds, "follow": measure_follow}
+                  "feeds": measure_feeds, "follow": measure_follow, "audit": measure_audit}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 

@@ -20,10 +20,15 @@ CREATE OR REPLACE FUNCTION hevo_internal.unstored_columns(settings hevo_internal
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN array_remove((settings).exclude || (settings).op_column || (settings).sequence_column, NULL);
 
+CREATE OR REPLACE FUNCTION hevo_internal.audit_columns(settings hevo_internal.settings) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN (settings).audit THEN '{__hevo__actor, __hevo__transaction}'::text[] ELSE '{}' END;
+
 CREATE OR REPLACE FUNCTION hevo_internal.tracked_columns(settings hevo_internal.settings) RETURNS text[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN ARRAY(SELECT name FROM unnest(array_remove((settings).column_names, NULL)) name
-             WHERE name <> ALL ((settings).key || (settings).untracked || hevo_internal.unstored_columns(settings)));
+             WHERE name <> ALL ((settings).key || (settings).untracked || (settings).local_columns
+                                || hevo_internal.unstored_columns(settings) || hevo_internal.audit_columns(settings)));
 
 -- An index has at most 32 columns, and the memo table's adds two to the key.
 CREATE OR REPLACE FUNCTION hevo_internal.has_too_many_columns(key text[]) RETURNS boolean
@@ -88,13 +93,16 @@ BEGIN
             SELECT argument, unnest(names)
             FROM (VALUES ('key', settings.key), ('untracked', settings.untracked), ('exclude', settings.exclude),
                          ('time_column', ARRAY[settings.time_column]), ('op_column', ARRAY[settings.op_column]),
-                         ('sequence_column', ARRAY[settings.sequence_column])) given (argument, names))
+                         ('sequence_column', ARRAY[settings.sequence_column]),
+                         ('local_columns', settings.local_columns),
+                         ('audit', hevo_internal.audit_columns(settings))) given (argument, names))
         SELECT one.name, one.argument, other.argument AS other_argument
         FROM named one
         LEFT JOIN named other ON other.name = one.name AND (one.argument, other.argument) IN (
             ('key', 'untracked'), ('key', 'exclude'), ('key', 'op_column'), ('key', 'sequence_column'),
             ('untracked', 'exclude'), ('time_column', 'op_column'), ('time_column', 'sequence_column'),
-            ('op_column', 'sequence_column'))
+            ('op_column', 'sequence_column'), ('key', 'local_columns'), ('key', 'audit'), ('exclude', 'audit'),
+            ('op_column', 'audit'), ('sequence_column', 'audit'), ('local_columns', 'audit'))
         WHERE other.name IS NOT NULL
            OR one.argument IN ('key', 'untracked', 'exclude') AND hevo_internal.is_reserved(one.name)
     LOOP

@@ -177,11 +177,14 @@ BEGIN
     ELSIF truncated = settings.history THEN
         EXECUTE format('TRUNCATE %s', memos);
         PERFORM hevo_internal.forget_log(settings.id);
-        UPDATE hevo_internal.own_settings SET sealed_before = NULL, has_erasures = false WHERE id = settings.id;
+        UPDATE hevo_internal.own_settings
+        SET sealed_before = NULL, has_erasures = false, log_begins_at = clock_timestamp()
+        WHERE id = settings.id;
     ELSE
         EXECUTE format('DELETE FROM %s m WHERE (SELECT %s FROM (SELECT %s) typed)', memos,
             coalesce(pg_get_partition_constraintdef(truncated), 'true'),
             (SELECT string_agg(format('m.%1$I::%2$s AS %1$I', c.name, c.declaration), ', ')
              FROM hevo_internal.columns_of(truncated) c WHERE c.name = ANY (hevo_internal.identity_columns(settings))));
+        UPDATE hevo_internal.own_settings SET pruned_at = clock_timestamp() WHERE id = settings.id;
     END IF;
 END $$;

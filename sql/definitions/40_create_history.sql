@@ -114,7 +114,7 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.create_history(
     default_schema name, name text, like_table regclass, key text[], untracked text[], exclude text[], time_column text,
     op_column text, sequence_column text, partial boolean, evolve boolean, source text, id_strategy text,
-    long_key boolean, time_type regtype, partitions integer, skew interval)
+    long_key boolean, time_type regtype, partitions integer, skew interval, audit boolean)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     later CONSTANT text := 'For a column that only later batches bring, call hevo.alter_history afterwards.';
@@ -150,6 +150,7 @@ BEGIN
     settings.partial := coalesce(partial, false);
     settings.evolve := coalesce(evolve, true);
     settings.skew := skew;
+    settings.audit := coalesce(audit, false);
     settings.source := (hevo_internal.find_preset(source)).name;
     settings.id_strategy := hevo_internal.choose_id_strategy(id_strategy, source, settings.key);
     settings.long_key := long_key IS TRUE OR hevo_internal.needs_long_key(settings, like_table);
@@ -158,7 +159,10 @@ BEGIN
 
     settings.history := hevo_internal.create_tables(target.schema_name, target.table_name, like_table, settings,
                                                     coalesce(time_type, 'timestamptz'), partitions);
-    PERFORM hevo_internal.register(settings);
+    settings.id := (hevo_internal.register(settings)).id;
+    IF settings.audit THEN
+        PERFORM hevo_internal.start_audit(settings);
+    END IF;
     IF key = '{}' AND id_strategy IS NULL AND source IS NULL THEN
         RAISE NOTICE 'history % has no key, so each different row is a record of its own', settings.history
             USING HINT = 'To follow a record through its changes, create the history with key => ''{id}''.';
@@ -172,9 +176,9 @@ CREATE OR REPLACE FUNCTION hevo.create_history(
     time_column text DEFAULT NULL, op_column text DEFAULT NULL, sequence_column text DEFAULT NULL,
     partial boolean DEFAULT false, evolve boolean DEFAULT true, source text DEFAULT NULL, id_strategy text DEFAULT NULL,
     long_key boolean DEFAULT false, time_type regtype DEFAULT 'timestamptz', partitions integer DEFAULT NULL,
-    skew interval DEFAULT NULL)
+    skew interval DEFAULT NULL, audit boolean DEFAULT false)
 RETURNS regclass LANGUAGE sql
 RETURN hevo_internal.create_history(current_schema(), name, like_table, key, untracked, exclude, time_column, op_column,
                                     sequence_column, partial, evolve, source, id_strategy, long_key, time_type,
-                                    partitions, skew);
+                                    partitions, skew, audit);
 COMMENT ON FUNCTION hevo.create_history IS 'create a history table with the data columns of another table';

@@ -16,6 +16,16 @@ CREATE OR REPLACE FUNCTION hevo_internal.identity_of(alias text, settings hevo_i
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN hevo_internal.qualified_list(alias, coalesce(nullif(hevo_internal.identity_columns(settings), '{}'), '{ctid}'));
 
+CREATE OR REPLACE FUNCTION hevo_internal.check_has_records(settings hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF hevo_internal.key_columns(settings) = '{}' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('history %s has neither key nor id to name a record by', settings.history),
+            HINT = 'Pick its rows with a WHERE clause.';
+    END IF;
+END $$;
+
 -- The record with its fields spelled as the key's columns are, once it is known to fit their types.
 CREATE OR REPLACE FUNCTION hevo_internal.resolve_record(settings hevo_internal.settings, record jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -23,11 +33,8 @@ DECLARE
     key_columns text[] := hevo_internal.key_columns(settings);
     resolved jsonb;
 BEGIN
-    IF key_columns = '{}' THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('history %s has neither key nor id to name a record by', settings.history),
-            HINT = 'Pick its rows with a WHERE clause.';
-    ELSIF jsonb_typeof(record) = 'object' THEN
+    PERFORM hevo_internal.check_has_records(settings);
+    IF jsonb_typeof(record) = 'object' THEN
         SELECT jsonb_object_agg(coalesce(hevo_internal.find_column(settings.history, field.key), field.key),
                                 field.value)
         INTO resolved FROM jsonb_each(record) field WHERE field.value <> 'null';
@@ -91,7 +98,8 @@ RETURN format('SELECT greatest(
         (SELECT hevo_internal.instant(max(greatest(r.__hevo__valid_from, r.__hevo__source_modified_at,
                                                    CASE WHEN r.__hevo__marked_deleted THEN r.__hevo__valid_to END)))
          FROM %1$s r WHERE %3$s),
-        (SELECT max(greatest(r.__hevo_memo_millisecond, r.__hevo__source_modified_at)) FROM %2$s r WHERE %3$s))',
+        (SELECT max(greatest(r.__hevo_memo_millisecond, r.__hevo__source_modified_at))
+         FROM %2$s r WHERE %3$s AND isfinite(r.__hevo_memo_millisecond)))',
     (settings).history, hevo_internal.memo_table(settings), condition);
 
 -- Now, or later if that is what it takes to follow every event and snapshot.
@@ -101,7 +109,8 @@ DECLARE
     newest timestamptz;
 BEGIN
     EXECUTE hevo_internal.newest_event_query(settings, 'true') INTO newest;
-    newest := greatest(newest, (SELECT max(at) FROM hevo_internal.own_markers WHERE history = settings.id));
+    newest := greatest(newest, (SELECT max(at) FROM hevo_internal.own_markers
+                                WHERE history = settings.id AND NOT retired));
     RETURN greatest(clock_timestamp(), newest + interval '1 millisecond', settings.sealed_before);
 END $$;
 

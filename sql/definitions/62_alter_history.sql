@@ -60,10 +60,31 @@ EXCEPTION WHEN program_limit_exceeded THEN
         HINT = 'Leave long_key on.';
 END $$;
 
+CREATE OR REPLACE FUNCTION hevo_internal.check_local_columns(settings hevo_internal.settings, wanted text[])
+RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    reserved text := (SELECT min(name) FROM unnest(wanted) name
+                      WHERE hevo_internal.is_reserved(name) AND name <> ALL (settings.local_columns));
+    never_loaded text := (SELECT min(name) FROM unnest(settings.local_columns) name
+                          WHERE name <> ALL (wanted || array_remove(settings.column_names, NULL)));
+BEGIN
+    IF reserved IS NOT NULL THEN
+        RAISE reserved_name USING
+            MESSAGE = format('column "%s", named in local_columns, is not a data column', reserved),
+            HINT = 'Name only columns that you have added.';
+    ELSIF never_loaded IS NOT NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('column "%s" of history %s must stay among its local columns', never_loaded,
+                             settings.history),
+            HINT = 'Name it too. To have loads fill it, drop it and add it with no default.';
+    END IF;
+END $$;
+
 CREATE OR REPLACE FUNCTION hevo.alter_history(
     history regclass, untracked text[] DEFAULT NULL, exclude text[] DEFAULT NULL, time_column text DEFAULT NULL,
     op_column text DEFAULT NULL, sequence_column text DEFAULT NULL, partial boolean DEFAULT NULL,
-    evolve boolean DEFAULT NULL, long_key boolean DEFAULT NULL, skew interval DEFAULT NULL)
+    evolve boolean DEFAULT NULL, long_key boolean DEFAULT NULL, skew interval DEFAULT NULL,
+    audit boolean DEFAULT NULL, local_columns text[] DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -85,6 +106,15 @@ BEGIN
     new.evolve := coalesce(evolve, old.evolve);
     new.long_key := coalesce(long_key, old.long_key);
     new.skew := coalesce(skew, old.skew);
+    new.audit := coalesce(audit, old.audit);
+    IF old.audit AND NOT new.audit THEN
+        RAISE feature_not_supported USING MESSAGE = format('cannot end the audit trail of history %s', history),
+            HINT = 'Leave audit out.';
+    END IF;
+    IF local_columns IS NOT NULL THEN
+        new.local_columns := hevo_internal.resolve_columns(history, local_columns, 'local_columns');
+        PERFORM hevo_internal.check_local_columns(old, new.local_columns);
+    END IF;
     PERFORM hevo_internal.check_settings(new, history);
     PERFORM hevo_internal.check_not_in_a_scope(old, name, 'stop tracking')
     FROM (SELECT unnest(hevo_internal.tracked_columns(old))
@@ -93,8 +123,11 @@ BEGIN
     UPDATE hevo_internal.own_settings s
     SET untracked = new.untracked, exclude = new.exclude, time_column = new.time_column, op_column = new.op_column,
         sequence_column = new.sequence_column, partial = new.partial, evolve = new.evolve, long_key = new.long_key,
-        skew = new.skew
+        skew = new.skew, local_columns = new.local_columns
     WHERE s.id = old.id;
+    IF new.audit AND NOT old.audit THEN
+        PERFORM hevo_internal.start_audit(new);
+    END IF;
     IF new.long_key <> old.long_key THEN
         PERFORM hevo_internal.rekey(new);
     END IF;

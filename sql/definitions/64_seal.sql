@@ -17,7 +17,9 @@ BEGIN
 
     UPDATE hevo_internal.own_settings s SET sealed_before = greatest(s.sealed_before, nullif(boundary, '-infinity'))
     WHERE s.id = settings.id;
-    EXECUTE format('DELETE FROM %s WHERE __hevo_memo_millisecond < $1', hevo_internal.memo_table(settings))
+    EXECUTE format('DELETE FROM %s WHERE CASE WHEN isfinite(__hevo_memo_millisecond) THEN __hevo_memo_millisecond
+                                              ELSE __hevo__source_modified_at END < $1',
+                   hevo_internal.memo_table(settings))
     USING boundary;
     DELETE FROM hevo_internal.own_markers m WHERE m.history = settings.id AND m.at < boundary;
 END $$;
@@ -25,12 +27,16 @@ COMMENT ON FUNCTION hevo.seal IS 'refuse events older than a time, and free what
 
 CREATE OR REPLACE FUNCTION hevo_internal.prune(caller_path text, history regclass, before timestamptz) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    removed bigint;
 BEGIN
     PERFORM hevo.seal(history, before);
     PERFORM hevo_internal.check_sees_every_row(history);
-    RETURN hevo_internal.execute_under(
+    removed := hevo_internal.execute_under(
         caller_path, format('DELETE FROM %s h WHERE NOT hevo_internal.ends_after(h.*, $1)', history),
         date_trunc('milliseconds', before, 'UTC') - interval '1 microsecond');
+    UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp() WHERE s.history = prune.history AND removed > 0;
+    RETURN removed;
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo.prune(history regclass, before timestamptz) RETURNS bigint

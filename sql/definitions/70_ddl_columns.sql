@@ -27,6 +27,8 @@ BEGIN
                                                            ELSE 'timestamptz' END)
         UNION ALL
         SELECT '__hevo_id', 'text' WHERE settings.id_strategy <> 'none'
+        UNION ALL
+        SELECT unnest(hevo_internal.audit_columns(settings)), 'text'
     LOOP
         actual := hevo_internal.column_type(settings.history, wanted.name);
         IF actual IS NULL THEN
@@ -87,7 +89,8 @@ DECLARE
     name text;
 BEGIN
     FOREACH name IN ARRAY dropped LOOP
-        IF name = ANY (settings.key) OR hevo_internal.is_reserved(name) AND name <> ALL (settings.local_columns) THEN
+        IF name = ANY (settings.key || hevo_internal.audit_columns(settings))
+           OR hevo_internal.is_reserved(name) AND name <> ALL (settings.local_columns) THEN
             PERFORM hevo_internal.refuse_ddl(settings.history, format('drop column "%s"', name),
                 'Loads need the key and the metadata columns. To hide one, make a view.');
         END IF;

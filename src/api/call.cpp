@@ -34,6 +34,16 @@ Oid history_argument(FunctionCallInfo fcinfo) {
     return PG_GETARG_OID(0);
 }
 
+Oid history_type_argument(FunctionCallInfo fcinfo, const char *example) {
+    const Oid type = get_fn_expr_argtype(fcinfo->flinfo, 0);
+    const Oid history = get_typ_typrelid(type);
+    if (!OidIsValid(history))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("%s is not the row type of a history", format_type_be(type)),
+                errhint("Name the history as a type: %s.", example));
+    return history;
+}
+
 const char *text_argument(FunctionCallInfo fcinfo, int number) {
     return PG_ARGISNULL(number) ? nullptr : TextDatumGetCString(PG_GETARG_DATUM(number));
 }

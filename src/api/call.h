@@ -12,7 +12,9 @@
 
 namespace hevo {
 
-Oid history_argument(FunctionCallInfo fcinfo);                  // the first
+Oid history_argument(FunctionCallInfo fcinfo); // the first
+// The first, as in NULL::subscriptions. The example is a call, for the hint.
+Oid history_type_argument(FunctionCallInfo fcinfo, const char *example);
 const char *text_argument(FunctionCallInfo fcinfo, int number); // nullptr for NULL
 bool flag_argument(FunctionCallInfo fcinfo, int number);        // false for NULL
 

@@ -115,12 +115,7 @@ HEVO_FUNCTION(hevo_load_snapshot) {
 }
 
 HEVO_FUNCTION(hevo_versions) {
-    const Oid type = get_fn_expr_argtype(fcinfo->flinfo, kHistory);
-    const Oid history = get_typ_typrelid(type);
-    if (!OidIsValid(history))
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("%s is not the row type of a history", format_type_be(type)),
-                errhint("Name the history as a type: hevo.versions(NULL::subscriptions, 'staged')."));
+    const Oid history = history_type_argument(fcinfo, "hevo.versions(NULL::subscriptions, 'staged')");
     check_may_read(history);
     // Not before the history is locked, or its columns could change under the result's feet.
     LockRelationOid(history, AccessShareLock);

@@ -19,6 +19,7 @@ struct ColumnLists {
     Names untracked;
     Names names;
     Names first_names;
+    bool has_audit;
 };
 
 bool contains(Names names, const char *name) {
@@ -73,6 +74,9 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     history.has_erasures = row.flag("has_erasures");
     history.declared_columns = DatumGetInt32(row.get("declared_columns"));
     history.sealed_before = row.int64_or_none("sealed_before").value_or(kDawn);
+    history.pruned_at = row.int64_or_none("pruned_at").value_or(kDawn);
+    history.log_begins_at = row.int64_or_none("log_begins_at").value_or(kDawn);
+    history.has_local_columns = !names_in(row.get("local_columns")).empty();
 
     if (const std::optional<Datum> skew = row.find("skew")) {
         const Interval &span = *DatumGetIntervalP(*skew);
@@ -91,7 +95,7 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     history.kept = read_kept_columns(row, history);
 
     return {names_in(row.get("key")), names_in(row.get("untracked")), names_in(row.get("column_names")),
-            names_in(row.get("first_names"))};
+            names_in(row.get("first_names")), row.flag("audit")};
 }
 
 Column typed_column(const char *name, const ColumnType &type) {
@@ -167,6 +171,17 @@ void describe_columns(History &history, Relation table, const ColumnLists &lists
         history.memo_meta[meta] = get_attnum(history.memo_table, memo_column::kDefinitions[meta].name);
 }
 
+void describe_audit(History &history) {
+    const auto carry = [&](const char *name) {
+        const int column = find_name(history.column_names, name);
+        if (column < 0 || history.columns[column].type.oid != TEXTOID)
+            refuse_damaged(history, psprintf("Its column \"%s\" is missing or has the wrong type.", name));
+        history.roles[column] = history.columns[column].role = Role::Carried;
+        return column;
+    };
+    history.audit = {carry(kActorName), carry(kTransactionName)};
+}
+
 IdentityColumn identity_column(const History &history, int index) {
     const Column &column = history.columns[index];
     TypeCacheEntry *operations =
@@ -216,6 +231,8 @@ History *describe_history(Relation table, Span<const NewColumn> imagined) {
     check_has_memo_table(history);
     describe_columns(history, table, lists, imagined);
     describe_identity(history, lists.key);
+    if (lists.has_audit)
+        describe_audit(history);
     check_soundness(history, table);
     return &history;
 }

@@ -40,6 +40,12 @@ struct IdentityColumn {
     bool equal_as_bytes = false;
 };
 
+// Who made an event, and in which transaction. Like the key, these columns are carried.
+struct AuditColumns {
+    int actor;
+    int transaction;
+};
+
 struct NewColumn {
     const char *name;
     ColumnType type;
@@ -59,6 +65,7 @@ struct History {
     Span<int> key;
     Span<IdentityColumn> identity; // the key, or __hevo_id; empty where every row is appended
     int id_column = -1;
+    std::optional<AuditColumns> audit;
     std::array<AttrNumber, kMetaCount> meta{};
     std::array<AttrNumber, memo_column::kCount> memo_meta{};
     KeptColumns kept;
@@ -75,8 +82,11 @@ struct History {
     bool partial = false;
     bool evolve = true;
     bool has_erasures = false;
+    bool has_local_columns = false;
     Time sealed_before = kDawn;
-    std::optional<Time> skew; // else each feed has its own
+    Time pruned_at = kDawn;
+    Time log_begins_at = kDawn; // loads that ended earlier may be missing from the log
+    std::optional<Time> skew;   // else each feed has its own
 
     // A cache for read_markers(): no marker is at or after this time, while catalog_changes() stays at that count.
     mutable Time markers_end = kNever;
@@ -85,6 +95,7 @@ struct History {
     // In the order of Control.
     std::array<const char *, 3> own_controls() const { return {time_column, op_column, sequence_column}; }
     bool is_identified_by_id() const { return !identity.empty() && identity[0].column == id_column; }
+    bool is_audit_column(int column) const { return audit && (column == audit->actor || column == audit->transaction); }
     Datum id_datum() const { return PointerGetDatum(&id); }
 };
 

@@ -107,7 +107,8 @@ Cell computed_id(const History &history, const Cell *cells) {
     case IdStrategy::Payload:
         for (const int index : history.by_first_name) {
             const Column &column = history.columns[index];
-            if (index != history.id_column && column.role != Role::Untracked && cells[index].is_set()) {
+            if (index != history.id_column && !history.is_audit_column(index) && column.role != Role::Untracked &&
+                cells[index].is_set()) {
                 hash.add(column.first_name);
                 hash.add(cells[index], column.base_type);
             }

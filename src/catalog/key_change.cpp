@@ -28,6 +28,8 @@ Event transfer_event(const History &history, const Event &deletion, const Cell *
     for (int i = 0; i < cells.size(); i++)
         if (deletion.cells[i].is_unchanged())
             cells[i] = state != nullptr ? state[i] : Cell{};
+        else if (history.is_audit_column(i))
+            cells[i] = deletion.cells[i];
         else if (history.roles[i] != Role::Carried)
             cells[i] = Cell::unchanged();
 

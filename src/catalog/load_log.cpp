@@ -13,6 +13,24 @@ namespace {
 // In the order of LoadKind.
 constexpr std::array kKindNames{"changes", "snapshot", "unload", "adopt"};
 
+PastLoad load_in(const PrivateRow &row) {
+    PastLoad load;
+    load.id = DatumGetInt64(row.get("load_id"));
+    load.ended_at = DatumGetTimestampTz(row.get("started_at")) + DatumGetIntervalP(row.get("elapsed"))->time;
+    load.unloaded = row.int64_or_none("unloaded");
+    load.retired_events = row.find("retired_events").has_value();
+    for (std::size_t kind = 0; kind < kKindNames.size(); kind++)
+        if (view_of(row.get("kind")) == kKindNames[kind])
+            load.kind = static_cast<LoadKind>(kind);
+    load.oldest = row.int64_or_none("oldest");
+    load.newest = row.int64_or_none("newest");
+    load.log = {row.int64_or_none("log").value_or(0), row.int64_or_none("skew").value_or(0)};
+    load.columns_known = DatumGetInt32(row.get("columns_known"));
+    load.partial = row.flag("partial");
+    load.omits_unchanged = row.flag("omits_unchanged");
+    return load;
+}
+
 } // namespace
 
 LoadEntry LoadEntry::begin(LoadKind kind) {
@@ -82,6 +100,8 @@ void log_load(const History &history, const LoadEntry &entry) {
     if (entry.scope != 0)
         row.set("scope", entry.scope);
     row.set_int64("unloaded", entry.unloaded);
+    if (entry.unloaded)
+        row.set("retired_events", BoolGetDatum(true));
     for (const auto &[column, count] : {std::pair{"staged", entry.staged},
                                         {"skipped", entry.skipped},
                                         {"rejected", entry.rejected},
@@ -111,20 +131,17 @@ void log_load(const History &history, const LoadEntry &entry) {
 std::optional<PastLoad> find_load(const History &history, LoadId id) {
     PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()}, {"load_id", F_INT8EQ, Int64GetDatum(id)}});
     std::optional<PastLoad> load;
-    if (const PrivateRow *row = scan.next()) {
-        load.emplace();
-        for (std::size_t kind = 0; kind < kKindNames.size(); kind++)
-            if (view_of(row->get("kind")) == kKindNames[kind])
-                load->kind = static_cast<LoadKind>(kind);
-        load->oldest = row->int64_or_none("oldest");
-        load->newest = row->int64_or_none("newest");
-        load->log = {row->int64_or_none("log").value_or(0), row->int64_or_none("skew").value_or(0)};
-        load->columns_known = DatumGetInt32(row->get("columns_known"));
-        load->partial = row->flag("partial");
-        load->omits_unchanged = row->flag("omits_unchanged");
-    }
+    if (const PrivateRow *row = scan.next())
+        load = load_in(*row);
     scan.close();
     return load;
+}
+
+void read_loads(const History &history, Callback<const PastLoad &> visit) {
+    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, GetActiveSnapshot());
+    while (const PrivateRow *row = scan.next())
+        visit(load_in(*row));
+    scan.close();
 }
 
 bool any_rejected(const History &history, LoadId first, LoadId last) {

@@ -3,6 +3,7 @@
 
 #include "catalog/history.h"
 #include "core/timeline.h"
+#include "pg/callback.h"
 
 namespace hevo {
 
@@ -47,6 +48,10 @@ struct LoadEntry {
 
 // What later loads need to know about an earlier one.
 struct PastLoad {
+    LoadId id = kNoLoad;
+    Time ended_at = 0;
+    std::optional<LoadId> unloaded;
+    bool retired_events = false; // an unload by 0.1.0 kept none
     LoadKind kind = LoadKind::Changes;
     std::optional<Time> oldest;
     std::optional<Time> newest; // none in a load by 0.1.0
@@ -59,6 +64,9 @@ struct PastLoad {
 LoadId next_load_id(const History &history);
 void log_load(const History &history, const LoadEntry &entry);
 std::optional<PastLoad> find_load(const History &history, LoadId id);
+
+// In order of id, as the running statement sees the log.
+void read_loads(const History &history, Callback<const PastLoad &> visit);
 
 // Whether any of the loads from `first` to `last` rejected a row.
 bool any_rejected(const History &history, LoadId first, LoadId last);

@@ -10,10 +10,12 @@ extern "C" {
 namespace hevo {
 namespace {
 
-PrivateScan scan_from(const History &history, Time time) {
+PrivateScan scan_from(const History &history, Time time, Snapshot snapshot = nullptr) {
     return {"markers",
             {{"history", F_UUID_EQ, history.id_datum()},
-             {"at", F_TIMESTAMPTZ_GE, TimestampTzGetDatum(time), BTGreaterEqualStrategyNumber}}};
+             {"at", F_TIMESTAMPTZ_GE, TimestampTzGetDatum(time), BTGreaterEqualStrategyNumber}},
+            nullptr,
+            snapshot};
 }
 
 void insert(const History &history, const Marker &marker, int place) {
@@ -23,6 +25,7 @@ void insert(const History &history, const Marker &marker, int place) {
     row.set_int64("load_id", marker.load);
     row.set("place", Int32GetDatum(place));
     row.set_int64("sequence", marker.sequence);
+    row.set("retired", BoolGetDatum(false));
     row.set("is_snapshot", BoolGetDatum(marker.is_snapshot));
     row.set_unless_zero("log", marker.log.id);
     row.set_unless_zero("skew", marker.log.skew);
@@ -36,6 +39,7 @@ void insert(const History &history, const Marker &marker, int place) {
 Marker marker_in(const PrivateRow &row) {
     Marker marker{DatumGetTimestampTz(row.get("at")), row.int64_or_none("sequence"), DatumGetInt64(row.get("load_id")),
                   row.flag("is_snapshot")};
+    marker.status = row.flag("retired") ? Marker::Status::Unloaded : Marker::Status::Stored;
     marker.log = {row.int64_or_none("log").value_or(0), row.int64_or_none("skew").value_or(0)};
     if (const std::optional<Datum> subsequence = row.find("subsequence"))
         marker.subsequence = copy_of_bytes(view_of(*subsequence));
@@ -44,11 +48,11 @@ Marker marker_in(const PrivateRow &row) {
     return marker;
 }
 
-void remove_load(const History &history, const Marker &first) {
+void retire_load(const History &history, const Marker &first) {
     PrivateScan scan = scan_from(history, first.time);
     while (const PrivateRow *row = scan.next())
-        if (DatumGetInt64(row->get("load_id")) == first.load)
-            scan.remove_current();
+        if (DatumGetInt64(row->get("load_id")) == first.load && !row->flag("retired"))
+            scan.update_current("retired", BoolGetDatum(true));
     scan.close();
 }
 
@@ -67,13 +71,23 @@ Vector<Marker> read_markers(const History &history, Time first, Time last) {
         const Time time = DatumGetTimestampTz(row->get("at"));
         if (millisecond_of(time) > last)
             break;
-        markers.push(marker_in(*row));
+        if (!row->flag("retired"))
+            markers.push(marker_in(*row));
     }
     scan.close();
     if (last == kNever) {
         history.markers_end = markers.empty() ? first : markers.back().time + 1;
         history.markers_end_as_of = as_of;
     }
+    return markers;
+}
+
+Vector<Marker> read_every_marker(const History &history) {
+    Vector<Marker> markers = make_vector<Marker>();
+    PrivateScan scan = scan_from(history, kDawn, GetActiveSnapshot());
+    while (const PrivateRow *row = scan.next())
+        markers.push(marker_in(*row));
+    scan.close();
     return markers;
 }
 
@@ -88,7 +102,7 @@ void write_markers(const History &history, Span<const Marker> markers) {
     const Marker *unloaded = std::find_if(
         markers.begin(), markers.end(), [](const Marker &marker) { return marker.status == Marker::Status::Unloaded; });
     if (unloaded != markers.end())
-        remove_load(history, *unloaded);
+        retire_load(history, *unloaded);
     int place = 0;
     for (const Marker &marker : markers)
         if (marker.status == Marker::Status::Fresh)

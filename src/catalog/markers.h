@@ -12,7 +12,10 @@ Vector<Marker> read_markers(const History &history, Time first, Time last = kNev
 // Keeps the markers in order of time.
 void add_marker(Vector<Marker> &markers, const Marker &marker);
 
-// Stores the fresh ones and deletes the unloaded ones.
+// All of them as the running statement sees them, by time. Those that have been unloaded have that status.
+Vector<Marker> read_every_marker(const History &history);
+
+// Stores the fresh ones and retires the unloaded ones.
 void write_markers(const History &history, Span<const Marker> markers);
 
 // Backends cache where a history's markers end. Call this after every change to the table of markers: even a deletion,

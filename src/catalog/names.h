@@ -26,6 +26,9 @@ constexpr std::array<const char *, kMetaCount> kMetaNames{
     "__hevo__load_id",    "__hevo__loaded_at"};
 
 constexpr const char *kIdName = "__hevo_id";
+// Ordinary names, but for a history with an audit trail.
+constexpr const char *kActorName = "__hevo__actor";
+constexpr const char *kTransactionName = "__hevo__transaction";
 
 // What a staged column can say about its event. The first three are the history's time_column and so on.
 enum class Control {

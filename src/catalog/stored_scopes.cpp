@@ -89,22 +89,26 @@ private:
     ExprContext *context_ = CreateStandaloneExprContext();
 };
 
-} // namespace
-
-bool is_in_a_scope(const pg_uuid_t &history, int column_number) {
+bool any_scope_has(const pg_uuid_t &history, int column_number, bool counts_retired) {
     const char *name = stored_name_of(column_number);
     PrivateScan scan("markers", {{"history", F_UUID_EQ, PointerGetDatum(&history)}});
     bool found = false;
     for (const PrivateRow *row = nullptr; !found && (row = scan.next()) != nullptr;)
         if (const std::optional<Datum> scope = row->find("scope"))
-            found = Json::of(*scope).has(name);
+            found = Json::of(*scope).has(name) && (counts_retired || !row->flag("retired"));
     scan.close();
     return found;
 }
 
+} // namespace
+
+bool is_in_a_scope(const pg_uuid_t &history, int column_number) {
+    return any_scope_has(history, column_number, false);
+}
+
 void retype_scopes(Oid history, Oid memo_table, const AlterTableCmd &command) {
     const auto [id, number] = find_column_number(history, command.name);
-    if (number < 0 || !is_in_a_scope(id, number))
+    if (number < 0 || !any_scope_has(id, number, true))
         return;
     const auto *column = castNode(ColumnDef, command.def);
     Relation memos = table_open(memo_table, AccessShareLock);

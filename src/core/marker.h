@@ -9,7 +9,8 @@
 namespace hevo {
 
 struct Marker {
-    enum class Status : std::uint8_t { Stored, Fresh, Unloaded };
+    // A restored one has been unloaded, but counts again in an earlier state.
+    enum class Status : std::uint8_t { Stored, Fresh, Unloaded, Restored };
 
     Time time = 0;
     Sequence sequence;
@@ -53,8 +54,8 @@ inline Time first_marker_after(Span<const Marker> markers, Time millisecond) {
 // The snapshots of a part of the source. There may be very many, and a record meets only those that hold it.
 class ScopedSnapshots {
 public:
-    // The first from this millisecond on whose scope holds the row, or nullptr. No two of one instant hold the same
-    // row.
+    // The first from this millisecond on whose scope holds the row, or nullptr. Of one instant, only a restored and
+    // an unloaded one can hold the same row.
     virtual const Marker *first_holding(const Cell *row, Time millisecond) = 0;
 
 protected:

@@ -37,8 +37,9 @@ void recall_version(Store &store, const StoredMillisecond &stored, Events &event
 }
 
 void recall_marker(Arena &arena, const StoredMillisecond &stored, const Marker &marker, Events &events) {
-    if (marker.is_snapshot && (marker.status == Marker::Status::Fresh || has_origin(events, Origin::Snapshot) ||
-                               has_origin(events, Origin::Rejected)))
+    const bool brings_its_rows = marker.status == Marker::Status::Fresh || marker.status == Marker::Status::Restored;
+    if (marker.is_snapshot &&
+        (brings_its_rows || has_origin(events, Origin::Snapshot) || has_origin(events, Origin::Rejected)))
         return;
     Event &event = *events.push(arena.copy(marker.event()));
     if (marker.is_snapshot && stored.outlasting() != nullptr) {
@@ -61,9 +62,8 @@ void recall_adopted_delete(Arena &arena, const StoredMillisecond &stored, Events
 // A snapshot's row is recalled as the version in force. That fails if the version spells the key in another way, or
 // would be in force without the row too, because another scope of that instant has rejected one.
 bool follows_from_marker(const Schema &schema, const Event &event, const Cell *version, Span<Event *> events) {
-    if (event.origin != Origin::Snapshot)
-        return event.origin == Origin::Truncate;
-    return event.is_delete() || (schema.same_spelling(event.cells, version) && !has_origin(events, Origin::Rejected));
+    return is_mere_marker(event) || (event.origin == Origin::Snapshot && schema.same_spelling(event.cells, version) &&
+                                     !has_origin(events, Origin::Rejected));
 }
 
 bool can_be_version_alone(const Schema &schema, Store &store, const Event &event) {
@@ -77,10 +77,18 @@ bool has_origin(Span<Event *> events, Origin origin) {
     return std::any_of(events.begin(), events.end(), [&](const Event *event) { return event->origin == origin; });
 }
 
-void recall(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
+bool is_mere_marker(const Event &event) {
+    return event.origin == Origin::Truncate || (event.origin == Origin::Snapshot && event.is_delete());
+}
+
+void recall_own(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
     recall_memos(schema, store, stored, events);
-    if (stored.shown != nullptr && stored.shown->valid_from == stored.at)
+    if (stored.beginning() != nullptr)
         recall_version(store, stored, events);
+}
+
+void recall(const Schema &schema, Store &store, const StoredMillisecond &stored, Events &events) {
+    recall_own(schema, store, stored, events);
     for (const Marker &marker : stored.markers)
         recall_marker(store.arena(), stored, marker, events);
     // A version that outlasts a scoped snapshot was among its rows. Whether it deletes any other is decided anew.

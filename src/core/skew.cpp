@@ -153,7 +153,7 @@ void SkewedArrivals::prepare() {
     const Neighbour *stored = nullptr;
     for (Neighbour &neighbour : neighbours_) {
         const Event &event = *neighbour.event;
-        if (timeline_.unloading() != kNoLoad && event.load == timeline_.unloading()) {
+        if (timeline_.unloading().covers(event)) {
             unloaded.push(event.own_time());
             neighbour.moves_others = false;
         } else if (neighbour.recalled_as >= 0) {

@@ -56,6 +56,10 @@ public:
     virtual void remove_version(const StoredVersion &stored) = 0;
     virtual void add_memo(const Memo &memo) = 0;
     virtual void remove_memo(const Memo &memo) = 0;
+    // Keeps an unloaded event aside, where no read of this store finds it.
+    virtual void retire(const Event &event, bool began_version) = 0;
+    // Whether a row has more than its version, such as a surrogate key, and so should outlive a move of its start.
+    virtual bool has_own_columns() const = 0;
 
     // A snapshot was sent again, but with another row for this key. Need not return.
     virtual void refuse_snapshot() = 0;

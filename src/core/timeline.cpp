@@ -29,6 +29,7 @@ void Timeline::merge(Arrivals &arrivals) {
         stored_next = agreed_ ? next_fresh_truncate_after(millisecond) : next_stored_after(millisecond);
         renew_arena();
     }
+    remove_spare_row();
     close(agreed_ && stored_ != nullptr ? stored_->ending : Ending{});
 }
 
@@ -60,13 +61,18 @@ Time Timeline::first_stored_from(Time millisecond) {
     return next_stored_after(millisecond - kMillisecond);
 }
 
-Span<Event *> Timeline::recall_at(Time millisecond) {
+StoredMillisecond Timeline::stored_at(Time millisecond) {
     renew_arena();
     skip_to(millisecond);
     const StoredMillisecond stored = take_stored(millisecond);
+    follow(stored.outlasting());
+    return stored;
+}
+
+Span<Event *> Timeline::recall_at(Time millisecond) {
+    const StoredMillisecond stored = stored_at(millisecond);
     Events events(store_.arena());
     recall(schema_, store_, stored, events);
-    follow(stored.outlasting());
     return events;
 }
 
@@ -146,18 +152,14 @@ StoredMillisecond Timeline::take_stored(Time millisecond) {
 
 // Applies this load to the recalled events and leaves them in order. Returns whether that made any difference.
 bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Events &events) {
-    bool is_revised =
-        unloading_ != kNoLoad && events.remove_if([&](const Event *event) { return event->load == unloading_; }) > 0;
-
-    is_revised |= stored.scoped != nullptr && stored.scoped->status == Marker::Status::Unloaded;
-
+    bool is_revised = unloading_.is_any() && take_out(stored, events);
     const int recalled = events.size();
     Vector<const Event *> departures(store_.arena());
     while (arrivals.next_millisecond() == stored.at) {
         Event *event = arrivals.take();
         if (event->origin == Origin::Departure)
             departures.push(event);
-        else if (event->origin == Origin::Snapshot || event->origin == Origin::Rejected)
+        else if ((event->origin == Origin::Snapshot || event->origin == Origin::Rejected) && !unloading_.is_rewind())
             is_revised |= add_from_snapshot(stored, event, events);
         else if (event->origin != Origin::Visit)
             is_revised |= !events.push(event)->fresh;
@@ -174,6 +176,23 @@ bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Event
             is_revised = true;
         }
     return is_revised;
+}
+
+// Returns whether the millisecond has lost an event, or a marker has come back.
+bool Timeline::take_out(const StoredMillisecond &stored, Events &events) {
+    Events taken(store_.arena());
+    for (Event *event : events)
+        if (unloading_.covers(*event) && !is_mere_marker(*event))
+            taken.push(event);
+    std::sort(taken.begin(), taken.end(),
+              [](const Event *left, const Event *right) { return left->arrival < right->arrival; });
+    for (const Event *event : taken)
+        store_.retire(*event, stored.beginning() != nullptr && event->has_stamp_of(stored.beginning()->began));
+
+    const auto is_changed = [](const Marker &marker) { return marker.status != Marker::Status::Stored; };
+    return events.remove_if([&](const Event *event) { return unloading_.covers(*event); }) > 0 ||
+           std::any_of(stored.markers.begin(), stored.markers.end(), is_changed) ||
+           (stored.scoped != nullptr && is_changed(*stored.scoped));
 }
 
 // Returns false if the snapshot was sent before.
@@ -194,11 +213,17 @@ bool Timeline::add_from_snapshot(const StoredMillisecond &stored, Event *event, 
     return true;
 }
 
-// A row in any scope of the instant outranks its absence from another, even a row that was rejected.
-bool Timeline::is_missing_from_scope(Time millisecond, const Cell *state, Span<Event *> events) const {
-    const Marker *snapshot = state != nullptr ? markers_.scoped_at(millisecond, state) : nullptr;
-    return snapshot != nullptr && snapshot->status != Marker::Status::Unloaded &&
-           !has_origin(events, Origin::Snapshot) && !has_origin(events, Origin::Rejected);
+// For a scoped or a restored snapshot, whose deletes are no events. A row in any scope of the instant outranks its
+// absence from another, even a row that was rejected.
+bool Timeline::is_missing_from_snapshot(const StoredMillisecond &stored, const Cell *state,
+                                        Span<Event *> events) const {
+    const auto is_restored = [](const Marker &one) {
+        return one.is_snapshot && one.status == Marker::Status::Restored;
+    };
+    const Marker *scoped = state != nullptr ? markers_.scoped_at(stored.at, state) : nullptr;
+    const bool is_expected = (scoped != nullptr && scoped->status != Marker::Status::Unloaded) ||
+                             std::any_of(stored.markers.begin(), stored.markers.end(), is_restored);
+    return is_expected && !has_origin(events, Origin::Snapshot) && !has_origin(events, Origin::Rejected);
 }
 
 void Timeline::compare_with_first_sending(const Event &resent, bool is_scoped, Span<Event *> events) {
@@ -216,25 +241,22 @@ void Timeline::refold(const StoredMillisecond &stored, Span<Event *> events) {
     Arena &arena = store_.arena();
     const Shown shown = fold(schema_, arena, open_ ? open_->cells() : nullptr, events, store_);
     const bool begins = shown.cells != nullptr && !(open_ && schema_.same_tracked(open_->cells(), shown.cells));
-    const StoredVersion *row =
-        stored.shown != nullptr && stored.shown->valid_from == stored.at ? stored.shown : nullptr;
+    const StoredVersion *row = stored.beginning();
 
     if (begins) {
         close(Ending::replaced_at(stored.at));
         open_ = Version{stored.at, Ending{}, *shown.since};
         if (shown.cells != shown.since->cells)
             open_->began.cells = schema_.overlay(arena, shown.cells, Role::Carried, shown.since->cells);
-        open_row_ = row;
+        open_row_ = row != nullptr ? row : take_spare_row(*open_);
     } else {
-        if (row != nullptr) {
-            store_.remove_version(*row);
-            tally_.removed++;
-        }
+        if (row != nullptr)
+            give_up_row(*row);
         if (shown.cells != nullptr && schema_.has_untracked())
             open_->began.cells = schema_.overlay(arena, open_->cells(), Role::Untracked, shown.cells);
     }
     const Cell *version = open_ ? open_->cells() : nullptr;
-    if (shown.deleted || is_missing_from_scope(stored.at, version, events))
+    if (shown.deleted || is_missing_from_snapshot(stored, version, events))
         close(Ending::deleted_at(stored.at));
     remember(schema_, store_, stored, events, shown, version, begins);
 }
@@ -243,6 +265,32 @@ bool Timeline::agrees_with_stored() const {
     if (!open_ || stored_ == nullptr)
         return !open_ && stored_ == nullptr;
     return schema_.same_row(open_->cells(), stored_->cells());
+}
+
+// No version begins with this row any more. One with the same values that begins earlier or later may take it over.
+void Timeline::give_up_row(const StoredVersion &row) {
+    if (store_.has_own_columns() && open_ && open_row_ == nullptr &&
+        schema_.same_tracked(open_->cells(), row.cells())) {
+        open_row_ = &row;
+        return;
+    }
+    remove_spare_row();
+    spare_row_ = &row;
+    if (!store_.has_own_columns())
+        remove_spare_row();
+}
+
+const StoredVersion *Timeline::take_spare_row(const Version &version) {
+    const bool fits = spare_row_ != nullptr && spare_row_->shows_at(version.valid_from) &&
+                      schema_.same_tracked(spare_row_->cells(), version.cells());
+    return fits ? std::exchange(spare_row_, nullptr) : nullptr;
+}
+
+void Timeline::remove_spare_row() {
+    if (spare_row_ == nullptr)
+        return;
+    store_.remove_version(*std::exchange(spare_row_, nullptr));
+    tally_.removed++;
 }
 
 // While the two agree, the open version ends as the stored one does, and the next is just as it is stored.
@@ -272,7 +320,7 @@ void Timeline::close(const Ending &ending) {
 }
 
 bool Timeline::same_row(const Version &left, const Version &right) const {
-    return left.ending == right.ending && left.began.has_stamp_of(right.began) &&
+    return left.valid_from == right.valid_from && left.ending == right.ending && left.began.has_stamp_of(right.began) &&
            schema_.same_row(left.cells(), right.cells());
 }
 
@@ -280,7 +328,7 @@ void Timeline::renew_arena() {
     if (!store_.renew_arena())
         return;
     Arena &arena = store_.arena();
-    for (const StoredVersion **version : {&open_row_, &stored_, &next_version_})
+    for (const StoredVersion **version : {&open_row_, &spare_row_, &stored_, &next_version_})
         if (*version != nullptr) {
             StoredVersion *copy = arena.copy(**version);
             store_.preserve(copy->began);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "core/memos.h"
+#include "core/unloading.h"
 
 namespace hevo {
 
@@ -35,8 +36,8 @@ struct Tally {
 
 class Timeline {
 public:
-    // `markers` are those from the oldest fresh event on. The events of load `unloading` are taken out.
-    Timeline(const Schema &schema, Store &store, const Markers &markers, LoadId unloading, Tally &tally)
+    // `markers` are those from the oldest fresh event on.
+    Timeline(const Schema &schema, Store &store, const Markers &markers, Unloading unloading, Tally &tally)
         : schema_(schema), store_(store), markers_(markers), unloading_(unloading), tally_(tally) {}
 
     // Whether the version that a fresh snapshot's row begins may begin at `row_time` instead.
@@ -44,13 +45,14 @@ public:
 
     void merge(Arrivals &arrivals);
 
-    // For a copy that only reads, oldest first. What recall_at() returns lasts until its next call.
+    // For a copy that only reads, oldest first. What the last two return lasts until the next call of either.
     Time first_stored_from(Time millisecond);
     Span<Event *> recall_at(Time millisecond);
+    StoredMillisecond stored_at(Time millisecond);
 
     Store &store() const { return store_; }
     const Markers &markers() const { return markers_; }
-    LoadId unloading() const { return unloading_; }
+    const Unloading &unloading() const { return unloading_; }
 
 private:
     void skip_to(Time millisecond);
@@ -60,11 +62,16 @@ private:
     void step(Time millisecond, Arrivals &arrivals);
     StoredMillisecond take_stored(Time millisecond);
     bool revise(const StoredMillisecond &stored, Arrivals &arrivals, Events &events);
+    bool take_out(const StoredMillisecond &stored, Events &events);
     bool add_from_snapshot(const StoredMillisecond &stored, Event *event, Events &events);
     void compare_with_first_sending(const Event &resent, bool is_scoped, Span<Event *> events);
-    bool is_missing_from_scope(Time millisecond, const Cell *state, Span<Event *> events) const;
+    bool is_missing_from_snapshot(const StoredMillisecond &stored, const Cell *state, Span<Event *> events) const;
     void refold(const StoredMillisecond &stored, Span<Event *> events);
     bool agrees_with_stored() const;
+
+    void give_up_row(const StoredVersion &row);
+    const StoredVersion *take_spare_row(const Version &version);
+    void remove_spare_row();
 
     void follow(const StoredVersion *stored);
     void close(const Ending &ending);
@@ -74,12 +81,13 @@ private:
     const Schema &schema_;
     Store &store_;
     Markers markers_;
-    LoadId unloading_;
+    Unloading unloading_;
     Tally &tally_;
 
-    std::optional<Version> open_;             // in force, and not yet written
-    const StoredVersion *open_row_ = nullptr; // the stored version with the same valid_from
-    const StoredVersion *stored_ = nullptr;   // in force according to the store
+    std::optional<Version> open_;              // in force, and not yet written
+    const StoredVersion *open_row_ = nullptr;  // the stored version that it is written over
+    const StoredVersion *spare_row_ = nullptr; // one that no longer begins when it did, but may begin later
+    const StoredVersion *stored_ = nullptr;    // in force according to the store
     const StoredVersion *next_version_ = nullptr;
     Memo *next_memo_ = nullptr;
     bool positioned_ = false; // next_version_ and next_memo_ have been read

@@ -110,6 +110,14 @@ public:
 
     void read_stamp(Change &change) const override { debezium::read_source(change.stamp, change); }
 
+    // As PostgreSQL and Oracle, MySQL and MariaDB, and SQL Server name it.
+    Json transaction_of(const Change &change) const override {
+        for (const char *field : {"txId", "gtid", "commit_lsn"})
+            if (const Json id = change.stamp["source"][field]; !id.is_null())
+                return id;
+        return change.stamp["transaction"]["id"];
+    }
+
     Json filter_message(const Json &message, const Exclusions &exclusions) const override {
         check_stack_depth();
         if (!message.has("op") && !message.has("payload") && !message.has("after") && !message.has("before"))

@@ -243,6 +243,8 @@ Draft &FeedDecoder::draft_of(const Change &change, Fields fields, bool key_only)
     draft.sequence = change.sequence;
     draft.subsequence = change.subsequence;
     draft.log = change.log;
+    if (const Json transaction = history.audit ? format_.transaction_of(change) : Json(); !transaction.is_null())
+        draft.transaction = transaction.spelled();
     saw_update_ |= change.omits_unchanged;
     saw_whole_row_ |= !key_only && !change.is_truncate && !change.omits_unchanged;
 

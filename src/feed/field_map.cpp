@@ -154,15 +154,16 @@ bool FieldMap::has_key(Fields fields, Span<Place> places) const {
     int found = 0;
     for (int i = 0; i < fields.size(); i++)
         found += static_cast<int>(places[i].column >= 0 && history_.roles[places[i].column] == Role::Carried &&
-                                  !fields[i].value.is_null());
+                                  !history_.is_audit_column(places[i].column) && !fields[i].value.is_null());
     return found == history_.key.size();
 }
 
 void check_inferred_type(const History &history, const Format &format, const Field &field, const Column &column,
                          const Given &given) {
     const Oid type = column.type.oid;
-    if (!given.is_set() || given.type == type || column.number < history.declared_columns || !field.type.is_null() ||
-        column.type.typmod >= 0 || !would_change(format, given, type))
+    if (!given.is_set() || given.type == type || column.number < history.declared_columns ||
+        column.role == Role::Carried || !field.type.is_null() || column.type.typmod >= 0 ||
+        !would_change(format, given, type))
         return;
     const char *name = quote_identifier(column.name);
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),

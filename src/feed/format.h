@@ -23,7 +23,7 @@ struct Change {
     std::string_view subsequence; // the rest of a position that does not fit a sequence: bytes, compared as unsigned
     Log log;                      // with the skew that applies unless the history sets one
     std::string_view unknown_connector; // whose positions cannot be read
-    Json stamp;                         // what Format::read_stamp() needs
+    Json stamp;                         // what Format::read_stamp() and transaction_of() need
     Fields row;
     Fields former;                  // the row before an update, or its key
     std::optional<Fields> replaced; // the values that an update replaced, where only they can order it
@@ -36,6 +36,8 @@ public:
     virtual void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const = 0;
     // Fills in the time and position, if decode() has left that until the change becomes an event.
     virtual void read_stamp(Change & /*change*/) const {}
+    // The id of the source's transaction, or null.
+    virtual Json transaction_of(const Change & /*change*/) const { return {}; }
     // What may be kept of a rejected message, which need not be well formed.
     virtual Json filter_message(const Json &message, const Exclusions &exclusions) const = 0;
     // The type of the column that a new field adds, or InvalidOid to go by its JSON.

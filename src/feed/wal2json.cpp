@@ -69,6 +69,7 @@ void decode_transaction(const Json &message, ObjectFilter &filter, Vector<Change
             changes.push(change_of(op_named(item["kind"].text()),
                                    parallel_fields(item["columnnames"], item["columntypes"], item["columnvalues"]),
                                    parallel_fields(old["keynames"], old["keytypes"], old["keyvalues"])));
+        change.stamp = message;
         change.time = time_of(message);
         // Each change took more than a byte of the log, so these positions are all the transaction's own.
         const Sequence end = position_in(message["nextlsn"]);
@@ -89,6 +90,7 @@ void decode_change(const Json &message, ObjectFilter &filter, Vector<Change> &ch
     change.is_truncate = action == "T";
     if (change.is_truncate)
         filter.check_truncate(message["schema"].text(), message["table"].text());
+    change.stamp = message;
     change.time = time_of(message);
     change.sequence = position_in(message["lsn"]);
 }
@@ -168,6 +170,8 @@ public:
         else
             refuse_message("the message has neither the \"change\" list nor the \"action\" of wal2json");
     }
+
+    Json transaction_of(const Change &change) const override { return change.stamp["xid"]; }
 
     Json filter_message(const Json &message, const Exclusions &exclusions) const override {
         return message.has("change") || message.has("action") ? filter_part(message, exclusions)

@@ -4,6 +4,7 @@
 #include "input/controls.h"
 #include "input/sizes.h"
 #include "input/times.h"
+#include "pg/settings.h"
 
 namespace hevo {
 namespace {
@@ -36,7 +37,14 @@ EventBuilder::EventBuilder(const History &history, const Batch &batch)
       converters_(make_array<Vector<Converter *> *>(history.columns.size())),
       id_needs_values_(history.key.empty() &&
                        (history.id_strategy == IdStrategy::Payload || history.id_strategy == IdStrategy::MongoDb)),
-      is_wide_(can_outgrow_page(history)) {}
+      is_wide_(can_outgrow_page(history)) {
+    if (!history.audit || batch.purpose != Purpose::Tracking)
+        return;
+    const char *actor = *settings::actor != '\0' ? settings::actor : GetUserNameFromId(GetSessionUserId(), false);
+    own_actor_ = Cell::of(text_datum(actor));
+    own_transaction_ =
+        Cell::of(text_datum(psprintf(UINT64_FORMAT, U64FromFullTransactionId(GetTopFullTransactionId()))));
+}
 
 Event EventBuilder::blank_event() const {
     Event event;
@@ -81,6 +89,8 @@ std::optional<Event> EventBuilder::build(const Draft &draft) {
             return {};
         check_seal(event.time);
     }
+    if (history_.audit)
+        add_audit(draft, cells);
     add_stamp(draft, event);
 
     if (event.is_delete() && history_.identity.empty())
@@ -182,6 +192,21 @@ void EventBuilder::add_stamp(const Draft &draft, Event &event) {
         check_event_time(event.ingested_at);
     }
     blame = {};
+}
+
+// A snapshot has no actor, since most of its rows are never stored.
+void EventBuilder::add_audit(const Draft &draft, Cell *cells) {
+    const auto [actor, transaction] = *history_.audit;
+    if (batch_.purpose != Purpose::Changes) {
+        cells[actor] = own_actor_;
+        cells[transaction] = own_transaction_;
+        return;
+    }
+    for (const int column : {actor, transaction})
+        if (draft.columns[column].is_set())
+            cells[column] = convert(draft.columns[column], column);
+    if (!draft.transaction.empty())
+        cells[transaction] = Cell::of(text_datum(draft.transaction));
 }
 
 Cell EventBuilder::convert_type(const Given &given, int column) {

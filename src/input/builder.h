@@ -29,6 +29,7 @@ struct Draft {
     Sequence sequence;
     std::string_view subsequence;
     Log log;
+    std::string_view transaction;
     bool names_row = false; // a delete whose columns are the row that it removes
 
     explicit Draft(const History &history) : columns(make_array<Given>(history.columns.size())) {}
@@ -74,6 +75,7 @@ private:
     void check_seal(Time time);
     void add_position(const Draft &draft, Event &event);
     void add_stamp(const Draft &draft, Event &event);
+    void add_audit(const Draft &draft, Cell *cells);
 
     Cell convert_type(const Given &given, int column);
     Cell *key_cells(const Draft &draft);
@@ -87,6 +89,8 @@ private:
     Exclusions exclusions_;
     MemoryContext context_ = CurrentMemoryContext;
     Span<Vector<Converter *> *> converters_;
+    Cell own_actor_; // of tracked changes
+    Cell own_transaction_;
     bool id_needs_values_;
     bool is_wide_;
     bool gave_ids_ = false;

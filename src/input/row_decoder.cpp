@@ -133,7 +133,7 @@ void RowDecoder::bind(EventBuilder &builder) {
     for (int column = 0; column < history.columns.size(); column++)
         if (matching.of_column[column] != kNone)
             connect(matching.of_column[column], draft_->columns[column]);
-        else if (column != history.id_column)
+        else if (column != history.id_column && !history.is_audit_column(column))
             missing.push(history.column_names[column]);
     // A live table's rows are just what they are, so only their ids count.
     const int first_control = builder.batch().is_live ? static_cast<int>(Control::Id) : 0;

@@ -15,7 +15,7 @@ namespace {
 
 const Column &column_named(const History &history, const char *name) {
     const int index = find_name(history.column_names, name);
-    if (index < 0 || index == history.id_column)
+    if (index < 0 || index == history.id_column || history.is_audit_column(index))
         ereport(
             ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
             errmsg("the scope names \"%s\", which is not a data column of history %s", abridged(name), history.name),

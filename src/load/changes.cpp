@@ -1,6 +1,7 @@
 #include "load/changes.h"
 
 #include "catalog/markers.h"
+#include "load/skewed_merge.h"
 #include "store/locks.h"
 #include "store/stored.h"
 
@@ -34,20 +35,10 @@ void visit_truncated_records(const History &history, Span<const Marker> truncate
     });
 }
 
-// A truncate also concerns a record that has no version then, if the log puts one of its events on the other side.
 void visit_records_at_odds(const History &history, Span<const Marker> truncates, Time skew, SortedEvents &events) {
-    const auto visit = [&](const Event &event) {
-        if (!event.sequence)
-            return;
-        for (const Marker &truncate : markers_between(truncates, event.own_time() - skew, event.own_time() + skew))
-            if (truncate.sequence && (truncate.time > event.own_time() ? truncate.sequence <= event.sequence
-                                                                       : truncate.sequence >= event.sequence)) {
-                events.add(visit_to(event.cells, millisecond_of(truncate.time)));
-                return;
-            }
-    };
-    scan_versions(history, {}, [&](const Version &version) { visit(version.began); });
-    scan_memos(history, {}, [&](const Memo &memo) { visit(memo.event); });
+    scan_versions(history, {},
+                  [&](const Version &version) { visit_if_at_odds(version.began, truncates, skew, events); });
+    scan_memos(history, {}, [&](const Memo &memo) { visit_if_at_odds(memo.event, truncates, skew, events); });
 }
 
 // What a load must know of its batch before it merges any of it.

@@ -56,7 +56,8 @@ Merge Intake::merge_with(Span<const Marker> markers) {
     for (const Marker &marker : markers)
         if (marker.status == Marker::Status::Fresh && !entry_.oldest)
             entry_.oldest = millisecond_of(marker.time);
-    return {*history_, progress_, entry_.started_at, request_.preview, markers, kNoLoad, 0, entry_.id, entry_.log};
+    const Preview *preview = request_.preview != nullptr ? make<Preview>(Preview{request_.preview}) : nullptr;
+    return {*history_, progress_, entry_.started_at, preview, markers, Unloading(), 0, entry_.id, entry_.log};
 }
 
 LoadEntry Intake::run(Callback<Tally &> read_and_merge) {
@@ -69,7 +70,9 @@ LoadEntry Intake::run(Callback<Tally &> read_and_merge) {
     entry_.finish(tally);
     if (request_.preview == nullptr) {
         report_columns(*history_, *request_.source, entry_.columns_added, entry_.columns_missing);
-        log_load(*history_, entry_);
+        // Where several histories are attached to one table, most batches are for the others.
+        if (!request_.reading.is_attached || entry_.skipped < entry_.staged || !entry_.columns_added.empty())
+            log_load(*history_, entry_);
     }
     progress_.finish();
     return entry_;

@@ -94,7 +94,8 @@ auto as_they_are(const Merge &merge, SkewReport &report) {
 Tally Merge::run(SortedEvents &events) const {
     SkewReport report(history);
     const Tally tally = run(events, as_they_are(*this, report));
-    report.raise();
+    if (!unloading.is_rewind())
+        report.raise();
     return tally;
 }
 
@@ -108,12 +109,12 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
     run_round(*this, events, merge_key, *key_changes, tally);
     if (key_changes->events != nullptr && preview != nullptr) {
         std::exchange(key_changes->events, nullptr)->close();
-        ereport(WARNING, errmsg("the preview lacks the values that records bring along from their former keys"));
+        ereport(WARNING, errmsg("the result may lack values that records bring along from their former keys"));
     }
 
     // By now this load's own markers are like any other.
     Merge later = *this;
-    later.unloading = kNoLoad;
+    later.unloading = Unloading();
     SkewReport unused(history); // a transfer moves as its insert has done
     for (int round = 0; key_changes->events != nullptr; round++) {
         if (round == kMostRounds)

@@ -32,9 +32,9 @@ struct Merge {
     const History &history;
     Progress &progress;
     Time loaded_at;
-    Tuplestorestate *preview = nullptr; // takes the rows in the history's place
-    Span<const Marker> markers{};       // from first_marker_needed() on
-    LoadId unloading = kNoLoad;
+    const Preview *preview = nullptr; // takes the rows in the history's place
+    Span<const Marker> markers{};     // from first_marker_needed() on
+    Unloading unloading{};
     Time widest_skew = 0; // of any event of the history or the batch
     LoadId load = kNoLoad;
     Log log{}; // that of most of the load's events

@@ -30,7 +30,7 @@ void merge_skewed(const Merge &merge, SortedEvents &events, Timeline &timeline, 
     // The events wait in memory. Batching does not change a history, so a load may take them some at a time. A preview
     // would not see the earlier ones, and an unload must know all that it takes out.
     constexpr Size kMostBytes = 8 << 20;
-    const bool may_pause = merge.preview == nullptr && merge.unloading == kNoLoad;
+    const bool may_pause = merge.preview == nullptr && !merge.unloading.is_any();
     MemoryContext lasting = store.lasting_context();
     SkewedArrivals arrivals(timeline, {merge.widest_skew, merge.history.sealed_before});
     const Cell *key = nullptr;
@@ -46,6 +46,17 @@ void merge_skewed(const Merge &merge, SortedEvents &events, Timeline &timeline, 
     arrivals.place();
     report.add(key, arrivals.moved(), arrivals.is_at_odds());
     timeline.merge(arrivals);
+}
+
+void visit_if_at_odds(const Event &event, Span<const Marker> truncates, Time skew, SortedEvents &events) {
+    if (!event.sequence)
+        return;
+    for (const Marker &truncate : markers_between(truncates, event.own_time() - skew, event.own_time() + skew))
+        if (truncate.sequence && (truncate.time > event.own_time() ? truncate.sequence <= event.sequence
+                                                                   : truncate.sequence >= event.sequence)) {
+            events.add(visit_to(event.cells, millisecond_of(truncate.time)));
+            return;
+        }
 }
 
 } // namespace hevo

@@ -24,4 +24,7 @@ private:
 void merge_skewed(const Merge &merge, SortedEvents &events, Timeline &timeline, HistoryStore &store,
                   SkewReport &report);
 
+// A truncate also concerns a record that has no version then, if the log puts one of its events on the other side.
+void visit_if_at_odds(const Event &event, Span<const Marker> truncates, Time skew, SortedEvents &events);
+
 } // namespace hevo

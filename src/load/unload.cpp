@@ -4,6 +4,7 @@
 #include "catalog/in_use.h"
 #include "catalog/markers.h"
 #include "catalog/rights.h"
+#include "catalog/scope.h"
 #include "core/skew.h"
 #include "load/merge.h"
 #include "pg/sql.h"
@@ -33,19 +34,11 @@ PastLoad load_to_take_back(const History &history, LoadId id) {
     return *load;
 }
 
-// The millisecond in which the load is a snapshot that follows a truncate, or kNever. Its unchanged rows have kept
-// their versions whole, with nothing to show for it.
-Time truncate_undone_by(Span<const Marker> its_markers, Span<const Marker> markers) {
-    if (its_markers.empty() || !its_markers[0].is_snapshot)
-        return kNever;
-    const Time at = its_markers[0].time;
-    const Span<const Marker> then = markers_between(markers, at, at);
-    return std::all_of(then.begin(), then.end(), [](const Marker &one) { return one.is_snapshot; }) ? kNever : at;
-}
-
 // A marker leaves no row of its own, so any record with something in its millisecond may have felt it.
 void visit_affected_records(const History &history, LoadId load, Window window, Span<const Marker> its_markers,
-                            Time undone_truncate, SortedEvents &events) {
+                            SortedEvents &events) {
+    const Scope *scope =
+        !its_markers.empty() && its_markers[0].scope != 0 ? make<Scope>(history, its_markers[0].scope) : nullptr;
     const auto visit_if = [&](bool is_its_event, const Cell *record, Time millisecond) {
         if (is_its_event || !markers_between(its_markers, millisecond, millisecond).empty())
             events.add(visit_to(record, millisecond));
@@ -54,8 +47,10 @@ void visit_affected_records(const History &history, LoadId load, Window window, 
         visit_if(version.began.load == load, version.cells(), version.valid_from);
         if (version.ending.deleted)
             visit_if(false, version.cells(), version.ending.valid_to);
-        if (version.shows_at(undone_truncate))
-            events.add(visit_to(version.cells(), undone_truncate));
+        // Only the versions tell a snapshot's rows, which are to be retired too.
+        if (!its_markers.empty() && its_markers[0].is_snapshot && version.outlasts(its_markers[0].time) &&
+            (scope == nullptr || scope->holds(version.cells())))
+            events.add(visit_to(version.cells(), its_markers[0].time));
     });
     scan_memos(history, window,
                [&](const Memo &memo) { visit_if(memo.event.load == load, memo.event.cells, memo.millisecond); });
@@ -70,14 +65,26 @@ Window window_of(const PastLoad &past, Span<const Marker> its_markers, Time skew
     return {first, newest + SkewedArrivals::reach(skew)};
 }
 
+// With neither key nor id, each event is a version of its own.
+Tally take_back_appended(const History &history, LoadId load, Time now, Progress &progress) {
+    SortedEvents events(history);
+    scan_versions(history, {}, [&](const Version &version) {
+        if (version.began.load == load)
+            events.add(version.began);
+    });
+    Tally tally =
+        Merge{history, progress, now}.run(events, [](SortedEvents &rows, Timeline & /*timeline*/, HistoryStore &store) {
+            store.retire(*rows.take(), true);
+        });
+    tally.removed =
+        static_cast<int64>(run_sql(psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) %lld", history.name,
+                                            kMetaNames[kLoadId], static_cast<long long>(load))));
+    return tally;
+}
+
 Tally take_back(const History &history, LoadId load, const PastLoad &past, Time now, Progress &progress) {
-    if (history.identity.empty()) {
-        Tally tally;
-        tally.removed =
-            static_cast<int64>(run_sql(psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) %lld", history.name,
-                                                kMetaNames[kLoadId], static_cast<long long>(load))));
-        return tally;
-    }
+    if (history.identity.empty())
+        return take_back_appended(history, load, now, progress);
 
     const Time skew = widest_skew(history);
     Vector<Marker> markers = read_markers(history, first_marker_needed(*past.oldest, skew));
@@ -88,10 +95,9 @@ Tally take_back(const History &history, LoadId load, const PastLoad &past, Time 
             its_markers.push(marker);
         }
     SortedEvents events(history);
-    visit_affected_records(history, load, window_of(past, its_markers, skew), its_markers,
-                           truncate_undone_by(its_markers, markers), events);
+    visit_affected_records(history, load, window_of(past, its_markers, skew), its_markers, events);
     write_markers(history, markers);
-    return Merge{history, progress, now, nullptr, markers, load, skew}.run(events);
+    return Merge{history, progress, now, nullptr, markers, Unloading(load), skew}.run(events);
 }
 
 } // namespace

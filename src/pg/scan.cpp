@@ -83,6 +83,8 @@ void each_leaf(Oid table, Callback<Relation> visit) {
 void scan_table(Oid table, const ReadView &view, RowVisitor visit, int width) {
     scan_leaves(table, view.snapshot(), width, [&](Relation leaf, TupleTableSlot *stored, TupleTableSlot *row) {
         view.check_visible(leaf, stored);
+        row->tts_tableOid = stored->tts_tableOid;
+        row->tts_tid = stored->tts_tid;
         visit(row);
     });
 }

@@ -4,6 +4,7 @@
 
 namespace hevo::settings {
 
+char *actor = nullptr;
 bool enable_index_worker = true;
 bool enable_prefetch = true;
 bool enable_row_lock_reuse = true;
@@ -15,6 +16,9 @@ constexpr int kSourceTimeout = 30000;
 int source_timeout = kSourceTimeout;
 
 void define() {
+    DefineCustomStringVariable("hevo.actor", "Names who makes the changes to tracked tables, for their audit trails.",
+                               "If it is empty, that is the session's user.", &actor, "", PGC_USERSET, 0, nullptr,
+                               nullptr, nullptr);
     const auto define_switch = [](const char *name, bool &value, const char *description) {
         DefineCustomBoolVariable(name, description, nullptr, &value, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
     };

@@ -1,8 +1,11 @@
-// The module's own settings. None changes a result. Each switch turns off one way of going faster.
+// The module's own settings.
 #pragma once
 
 namespace hevo::settings {
 
+extern char *actor; // never nullptr
+
+// Each turns off one way of going faster, and none changes a result.
 extern bool enable_index_worker;
 extern bool enable_prefetch;
 extern bool enable_row_lock_reuse;

@@ -1,28 +1,28 @@
 #include "store/history_store.h"
 
 #include "store/kept_columns.h"
-#include "store/preview.h"
 #include "store/rows.h"
 #include "store/writer.h"
 
 namespace hevo {
 namespace {
 
-Output &output_for(const History &history, Table &versions, Tuplestorestate *preview, Progress &progress) {
+Output &output_for(const History &history, Table &versions, const Preview *preview, Progress &progress) {
     if (preview != nullptr)
-        return *make<Preview>(preview);
+        return *make<PreviewOutput>(*preview, versions);
     return *make<Writer>(versions, make<RowRules>(history, versions.root(), versions.executor()), progress);
 }
 
 } // namespace
 
-HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at,
-                           Tuplestorestate *preview, KeyChanges &key_changes, Progress &progress)
+HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, const Preview *preview,
+                           KeyChanges &key_changes, Progress &progress)
     : history_(history), schema_(schema), loaded_at_(loaded_at), key_changes_(key_changes), progress_(progress),
-      context_(CurrentMemoryContext), versions_(history, history.table, view_),
-      memo_relation_(table_open(history.memo_table, NoLock)), memo_cursor_(history, memo_relation_, view_),
-      version_output_(&output_for(history, versions_, preview, progress)),
-      closings_(history, loaded_at, versions_, *version_output_),
+      context_(CurrentMemoryContext),
+      view_(preview != nullptr && preview->is_of_statement ? ReadView::of_statement() : ReadView::latest()),
+      versions_(history, history.table, view_), memo_relation_(table_open(history.memo_table, NoLock)),
+      memo_cursor_(history, memo_relation_, view_), version_output_(&output_for(history, versions_, preview, progress)),
+      closings_(history, loaded_at, versions_, *version_output_), is_preview_(preview != nullptr),
       keeps_memos_(preview == nullptr && !history.identity.empty()) {}
 
 void HistoryStore::prefetch(const Event &event) {
@@ -35,6 +35,7 @@ void HistoryStore::begin_key(const Cell *key) {
     key_ = key;
     newest_version_.reset();
     memos_end_ = kNever;
+    next_retired_place_.reset();
     if (versions_.is_partitioned()) {
         TupleTableSlot *row = versions_.blank_row();
         write_identity(history_, key, *row);
@@ -125,7 +126,7 @@ Memo *HistoryStore::next_memo() {
         return nullptr;
     Memo *memo = arena_.copy(read_memo(history_, *row, arena_.array<Cell>(schema_.width())));
     memo->handle = Table::handle_of(*row);
-    return memo;
+    return memo->millisecond != kRetired ? memo : nullptr;
 }
 
 const std::optional<PastLoad> &HistoryStore::past_load(LoadId id) {
@@ -204,8 +205,28 @@ void HistoryStore::open_memo_output() {
 }
 
 void HistoryStore::add_memo(const Memo &memo) {
-    if (!keeps_memos_)
+    if (keeps_memos_)
+        insert_memo(memo);
+}
+
+void HistoryStore::retire(const Event &event, bool began_version) {
+    if (is_preview_)
         return;
+    if (!next_retired_place_) {
+        // The timeline is using the other cursor.
+        Cursor cursor(history_, memo_relation_, view_);
+        cursor.seek_before(key_, kRetired + 1);
+        const TupleTableSlot *last = cursor.next();
+        next_retired_place_ =
+            last != nullptr ? read_memo(history_, *last, arena_.array<Cell>(schema_.width())).place + 1 : 0;
+        cursor.close();
+    }
+    Memo memo{event, kRetired, (*next_retired_place_)++, false, began_version};
+    memo.event.time -= std::exchange(memo.event.moved_by, 0);
+    insert_memo(memo);
+}
+
+void HistoryStore::insert_memo(const Memo &memo) {
     open_memo_output();
     TupleTableSlot *row = memos_->blank_row();
     write_memo(history_, memo, *row);

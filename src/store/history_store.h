@@ -7,14 +7,14 @@
 #include "store/closings.h"
 #include "store/index_worker.h"
 #include "store/key_arena.h"
-#include "store/table.h"
+#include "store/preview.h"
 
 namespace hevo {
 
 class HistoryStore final : public Store {
 public:
     // With `preview`, versions go there and nothing is written.
-    HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, Tuplestorestate *preview,
+    HistoryStore(const History &history, const HistorySchema &schema, Time loaded_at, const Preview *preview,
                  KeyChanges &key_changes, Progress &progress);
 
     // A load that is large enough for an index worker puts off closing versions, since an update would stop the worker.
@@ -53,12 +53,15 @@ public:
     void remove_version(const StoredVersion &stored) override;
     void add_memo(const Memo &memo) override;
     void remove_memo(const Memo &memo) override;
+    void retire(const Event &event, bool began_version) override;
+    bool has_own_columns() const override { return history_.has_local_columns; }
 
     void refuse_snapshot() override;
     void refuse_second_row() override;
     void transfer(const Event &deletion, const Cell *state) override;
 
 private:
+    void insert_memo(const Memo &memo);
     void open_memo_output();
     const std::optional<PastLoad> &past_load(LoadId id);
 
@@ -68,7 +71,7 @@ private:
     KeyChanges &key_changes_;
     Progress &progress_;
     MemoryContext context_;
-    ReadView view_ = ReadView::latest();
+    ReadView view_;
     Table versions_;
     Relation memo_relation_;
     Cursor memo_cursor_;
@@ -78,6 +81,7 @@ private:
     // Many small loads write no memo, and need neither.
     Table *memos_ = nullptr;
     Output *memo_output_ = nullptr;
+    bool is_preview_;
     bool keeps_memos_;
     KeyArena arena_;
 
@@ -86,6 +90,7 @@ private:
     std::optional<StoredVersion *> newest_version_;
     Time memos_end_ = kNever;
     bool past_memos_ = false;
+    std::optional<int> next_retired_place_;
     std::array<std::pair<LoadId, std::optional<PastLoad>>, 16> past_loads_{};
     std::pair<LoadId, Log> running_load_{};
     std::optional<ContextArena> lasting_arena_;

@@ -47,6 +47,10 @@ void write_beginning(const History &history, const Version &version, Time loaded
     const Event &began = version.began;
     for (int column = 0; column < history.columns.size(); column++)
         write_cell(history, began.cells, column, row);
+    // A snapshot's row may have been recalled from an earlier version, with that one's actor.
+    if (history.audit && began.origin == Origin::Snapshot)
+        for (const int column : {history.audit->actor, history.audit->transaction})
+            put_cell(row, history.columns[column].history_attribute - 1, {});
     put(kValidFrom, cell_of(version.valid_from));
     put(kOpType, Cell::of(text_datum({reinterpret_cast<const char *>(&began.op), 1})));
     put(kSourceModifiedAt, cell_of(began.own_time()));
@@ -192,13 +196,15 @@ void write_ending(const History &history, const Ending &ending, Time loaded_at, 
 }
 
 bool only_ending_differs(const Version &stored, const Version &version) {
-    return stored.cells() == version.cells() && stored.began.has_stamp_of(version.began);
+    return stored.valid_from == version.valid_from && stored.cells() == version.cells() &&
+           stored.began.has_stamp_of(version.began);
 }
 
 void rewrite_version(const HistorySchema &schema, const History &history, const Version &stored, const Version &version,
                      Time loaded_at, TupleTableSlot &row) {
     write_ending(history, version.ending, loaded_at, row);
-    if (!stored.began.has_stamp_of(version.began) || !schema.same_tracked(stored.cells(), version.cells())) {
+    if (stored.valid_from != version.valid_from || !stored.began.has_stamp_of(version.began) ||
+        !schema.same_tracked(stored.cells(), version.cells())) {
         write_beginning(history, version, loaded_at, row);
         return;
     }

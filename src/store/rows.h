@@ -6,6 +6,9 @@
 
 namespace hevo {
 
+// The millisecond of the memos that hold unloaded events: -infinity, where no timeline goes.
+constexpr Time kRetired = kDawn;
+
 // Readers take a row with all its columns at hand. They fill in `cells`, which point into the row.
 void read_values(const History &history, const TupleTableSlot &version, Cell *cells);
 Version read_version(const History &history, const TupleTableSlot &row, Cell *cells);

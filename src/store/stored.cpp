@@ -111,8 +111,24 @@ void scan_periods_and_values(const History &history, Window window, ParallelTabl
 
 void scan_memos(const History &history, Window window, Callback<const Memo &> visit) {
     Cell *cells = make_array<Cell>(history.columns.size()).begin();
-    scan_latest(history, history.memo_table, window,
-                [&](const TupleTableSlot *row) { visit(read_memo(history, *row, cells)); });
+    scan_latest(history, history.memo_table, window, [&](const TupleTableSlot *row) {
+        if (const Memo memo = read_memo(history, *row, cells); memo.millisecond != kRetired)
+            visit(memo);
+    });
+}
+
+void read_versions(const History &history, Callback<const Version &, TupleTableSlot &> visit) {
+    Cell *cells = make_array<Cell>(history.columns.size()).begin();
+    const ReadView view = ReadView::of_statement();
+    scan_table(history.table, view, [&](TupleTableSlot *row) { visit(read_version(history, *row, cells), *row); });
+    view.close();
+}
+
+void read_memos(const History &history, Callback<const Memo &> visit) {
+    Cell *cells = make_array<Cell>(history.columns.size()).begin();
+    const ReadView view = ReadView::of_statement();
+    scan_table(history.memo_table, view, [&](const TupleTableSlot *row) { visit(read_memo(history, *row, cells)); });
+    view.close();
 }
 
 } // namespace hevo

@@ -23,4 +23,8 @@ void scan_periods_and_values(const History &history, Window window, ParallelTabl
                              Callback<const Version &> visit);
 void scan_memos(const History &history, Window window, Callback<const Memo &> visit);
 
+// All of them, retired memos too, as the running statement sees them.
+void read_versions(const History &history, Callback<const Version &, TupleTableSlot &> visit);
+void read_memos(const History &history, Callback<const Memo &> visit);
+
 } // namespace hevo

@@ -75,3 +75,16 @@ DROP PUBLICATION stock;
 DROP TABLE app.stock;
 DROP SCHEMA followed CASCADE;
 DROP EXTENSION postgres_fdw CASCADE;
+
+SELECT hevo.alter_history('tracked', audit => true);
+SET hevo.actor = 'clerk';
+DELETE FROM stock;
+DO $$
+BEGIN
+    ASSERT (SELECT actor FROM hevo.events('tracked') WHERE op = 'D') = 'clerk', 'a delete has no actor';
+    ASSERT EXISTS (SELECT FROM hevo.loads l, hevo.as_known(NULL::accounts, l.started_at + l.elapsed)
+                   WHERE l.label = 'mistake' AND plan = 'wrong'), 'an earlier state is lost';
+END $$;
+RESET hevo.actor;
+-- These differ from one database to the next.
+SELECT hevo.erase('tracked', '{"id": 1}');

@@ -26,6 +26,9 @@ for my $relation (
 	q{hevo.series('expected', '2024-01-02', '2024-01-10', '1 day')},
 	q{hevo.changes('expected')},
 	q{hevo.changes('expected', '{"id": 4}')},
+	q{hevo.events('expected')},
+	q{hevo.as_known(NULL::expected, (SELECT max(started_at) FROM hevo.loads))},
+	q{hevo.touched('expected', '-infinity')},
 	'hevo.histories',
 	'hevo.loads',
 	'hevo.rejects')

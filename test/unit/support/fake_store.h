@@ -54,6 +54,8 @@ public:
     void remove_version(const StoredVersion &stored) override;
     void add_memo(const Memo &memo) override;
     void remove_memo(const Memo &memo) override;
+    void retire(const Event & /*event*/, bool /*began_version*/) override {}
+    bool has_own_columns() const override { return false; }
 
     void refuse_snapshot() override { traffic_.refusals++; }
     void refuse_second_row() override { traffic_.refusals++; }

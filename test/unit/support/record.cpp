@@ -119,7 +119,7 @@ Tally Record::merge(Batch batch, LoadId unloading) {
     traffic = {};
     FakeStore store(tables, traffic, renews_arena);
     BatchArrivals arrivals(batch, last_load_, store);
-    Timeline timeline(schema_, store, markers(), unloading, tally);
+    Timeline timeline(schema_, store, markers(), Unloading(unloading), tally);
     if (widest_skew_ == 0) {
         timeline.merge(arrivals);
     } else {

@@ -1,0 +1,81 @@
+
+CREATE OR REPLACE FUNCTION hevo.as_known(history anyelement, known_at timestamptz) RETURNS SETOF anyelement
+    AS 'MODULE_PATHNAME', 'hevo_as_known' LANGUAGE c STABLE SUPPORT hevo_internal.lock_while_planning;
+COMMENT ON FUNCTION hevo.as_known IS 'the versions that a history held at an earlier moment, before later loads';
+
+CREATE OR REPLACE FUNCTION hevo_internal.shortened_keys(history regclass, since timestamptz) RETURNS SETOF jsonb
+    AS 'MODULE_PATHNAME', 'hevo_shortened_keys' LANGUAGE c STABLE STRICT;
+
+-- A row has the start of the load that last wrote it.
+CREATE OR REPLACE FUNCTION hevo.touched(history regclass, since timestamptz) RETURNS TABLE (key jsonb)
+LANGUAGE plpgsql STABLE SUPPORT hevo_internal.lock_while_planning
+SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
+SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'hex' AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.open_to_read(history);
+    running timestamptz[] := ARRAY(SELECT l.started_at FROM hevo_internal.readable_loads l
+                                   WHERE l.history = settings.id AND l.started_at <= since
+                                     AND l.started_at + l.elapsed > since);
+BEGIN
+    PERFORM hevo_internal.require_argument(since IS NOT NULL, 'since', 'Give a moment, or ''-infinity''.');
+    PERFORM hevo_internal.check_has_records(settings);
+    RETURN QUERY EXECUTE format($query$
+        SELECT %2$s FROM %1$s h
+        WHERE h.__hevo__loaded_at >= hevo_internal.stored_like(h.__hevo__loaded_at, $3)
+          AND (hevo_internal.instant(h.__hevo__loaded_at) > $2 OR hevo_internal.instant(h.__hevo__loaded_at) = ANY ($4))
+        UNION SELECT * FROM hevo_internal.shortened_keys($1, $2)
+        $query$, history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)))
+    USING history, since, least(since, (SELECT min(started) FROM unnest(running) started)), running;
+END $$;
+COMMENT ON FUNCTION hevo.touched IS 'the keys that had a version added, changed or removed since a moment';
+
+CREATE OR REPLACE FUNCTION hevo_internal.all_events(history regclass, since timestamptz, until timestamptz)
+RETURNS TABLE (key jsonb, at timestamptz, op text, data jsonb, actor text, transaction text, sequence bigint,
+               load_id bigint)
+    AS 'MODULE_PATHNAME', 'hevo_events' LANGUAGE c STABLE STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.record_events(history regclass, since timestamptz, until timestamptz,
+                                                       VARIADIC identity "any")
+RETURNS TABLE (key jsonb, at timestamptz, op text, data jsonb, actor text, transaction text, sequence bigint,
+               load_id bigint)
+    AS 'MODULE_PATHNAME', 'hevo_events' LANGUAGE c STABLE STRICT;
+
+CREATE OR REPLACE FUNCTION hevo.events(history regclass, record jsonb DEFAULT NULL, since timestamptz DEFAULT NULL,
+                                       until timestamptz DEFAULT NULL)
+RETURNS TABLE (key jsonb, at timestamptz, op text, data jsonb, actor text, transaction text, sequence bigint,
+               load_id bigint)
+LANGUAGE plpgsql STABLE SUPPORT hevo_internal.lock_while_planning
+SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
+SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'hex' AS $$
+DECLARE
+    settings hevo_internal.settings := hevo_internal.open_to_read(history);
+    source text := 'hevo_internal.all_events($2, $3, $4)';
+BEGIN
+    IF record IS NOT NULL THEN
+        record := hevo_internal.resolve_record(settings, record);
+        source := format('%s, hevo_internal.record_events($2, $3, $4, %s)', hevo_internal.wanted_record(settings),
+                         hevo_internal.wanted_identity(settings));
+    END IF;
+    RETURN QUERY EXECUTE format('SELECT e.key, e.at, e.op, e.data, e.actor, e.transaction, e.sequence, e.load_id
+                                 FROM %s WITH ORDINALITY e ORDER BY e.at, e.ordinality', source)
+    USING record, history, coalesce(since, '-infinity'), coalesce(until, 'infinity');
+END $$;
+COMMENT ON FUNCTION hevo.events IS 'every event in [since, until), of one record or of all, whatever it changed';
+
+-- The two columns are data columns, so the memo table has them too. The setting makes loads carry them.
+CREATE OR REPLACE FUNCTION hevo_internal.start_audit(settings hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY hevo_internal.audit_columns(settings) LOOP
+        IF hevo_internal.column_type(settings.history, name) IS NULL THEN
+            EXECUTE format('ALTER TABLE %s ADD %I text', settings.history, name);
+        ELSIF hevo_internal.column_type(settings.history, name) <> 'text'::regtype THEN
+            RAISE datatype_mismatch USING
+                MESSAGE = format('an audit trail needs column "%s" of %s to be text', name, settings.history),
+                HINT = 'Change its type, or rename it.';
+        END IF;
+    END LOOP;
+    UPDATE hevo_internal.own_settings s SET audit = true WHERE s.id = settings.id;
+END $$;
