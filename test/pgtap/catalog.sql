@@ -25,7 +25,7 @@ SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND prop
 SELECT set_eq($$SELECT proname || ' ' || provolatile::text || proparallel::text FROM functions
                 WHERE pronamespace = 'hevo'::regnamespace AND provolatile <> 'v'$$,
               ARRAY['valid_at is', 'valid_during is', 'period is', 'id ss', 'as_of sr', 'series sr',
-                    'diff su', 'changes su', 'verify su'],
+                    'diff su', 'changes su', 'verify su', 'as_known su', 'touched su', 'events su'],
               'only the functions that write nothing are stable or immutable');
 SELECT is_empty($$SELECT relname FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relkind = 'r'
                   AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE')$$, 'the tables are private');

@@ -167,6 +167,10 @@ class Scenario:
                 good[key] = values
                 rows += [row] * rng.choice([1, 1, 1, 2])
         rng.shuffle(rows)
+        if bad and not good:
+            with self.test.assertRaisesRegex(psycopg2.errors.DataException, "every row of the snapshot was rejected"):
+                self.send_snapshot(at, rows)
+            return
         result, _ = self.send_snapshot(at, rows)
         self.test.assertEqual(result.rejected, sum(map(len, bad.values())))
         self.test.assertEqual(result.duplicates, len(rows) - result.rejected - len(good))

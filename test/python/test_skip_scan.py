@@ -198,12 +198,6 @@ class AgedScenario(Scenario):
     def rows(self, relation="history", *parameters):
         return super().rows(f"(SELECT * FROM {relation} WHERE id >= 0)", *parameters)
 
-    def load_snapshot(self):
-        try:
-            super().load_snapshot()
-        except errors.DataException as refusal:
-            self.test.assertIn("every row of the snapshot was rejected", str(refusal))
-
 
 class Loads(DatabaseTest):
     def test_snapshots_truncates_and_unloads_that_skip_match_the_model(self):

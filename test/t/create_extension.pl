@@ -18,7 +18,8 @@ sub error_after
 my $open_schema = 'CREATE SCHEMA hevo; GRANT ALL ON SCHEMA hevo TO ordinary; SET ROLE ordinary';
 like(error_after('SET ROLE ordinary; CREATE SCHEMA hevo'), qr/schema "hevo" exists/, 'a schema of theirs is refused');
 like(error_after('SET ROLE ordinary; CREATE SCHEMA hevo_internal'), qr/already exists/, 'so is the private one');
-like(error_after("$open_schema; CREATE TABLE hevo.loads ()"), qr/already exists/, 'and a relation in the way');
+like(error_after("$open_schema; CREATE TABLE hevo.loads ()"), qr/is not a view/, 'and a table in the way');
+like(error_after("$open_schema; CREATE VIEW hevo.loads AS SELECT"), qr/is not a member of extension/, 'or a view');
 like(error_after("$open_schema; CREATE FUNCTION hevo.id(integer) RETURNS text RETURN 'theirs'"),
 	qr/schema "hevo" exists/, 'and a function that would be called in place of ours');
 is(error_after('CREATE SCHEMA hevo'), '', 'an empty schema, as a dump makes it, will do');

@@ -61,7 +61,7 @@ Tally Record::load(const Batch &batch) {
 Tally Record::load_backdated(const Change &snapshot, Time row_time) {
     Tally unused;
     FakeStore store(tables, traffic, false);
-    Timeline timeline(schema_, store, markers(), kNoLoad, unused);
+    Timeline timeline(schema_, store, markers(), Unloading(), unused);
     if (!timeline.can_backdate(*event_of(store.arena(), snapshot), row_time))
         return load({snapshot});
     return load({{row_time, snapshot.row, {}, snapshot.time, Origin::Backdated}, snapshot});
