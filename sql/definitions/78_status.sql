@@ -5,8 +5,11 @@ CREATE OR REPLACE VIEW hevo.status WITH (security_barrier) AS
            pg_total_relation_size(to_regclass(hevo_internal.memo_table(s))) AS memory_bytes,
            last.load_id AS last_load_id, last.started_at + last.elapsed AS last_load_at,
            (SELECT count(*) FROM hevo.rejects r WHERE r.history = s.history::regclass) AS rejects,
-           ARRAY(SELECT DISTINCT CASE WHEN t.tracks THEN 'track ' ELSE 'attach ' END || t.source_table::text
-                 FROM hevo_internal.feeding_triggers(s) t ORDER BY 1) AS fed_by
+           ARRAY(SELECT CASE WHEN t.tracks THEN 'track ' ELSE 'attach ' END || t.source_table::text
+                 FROM hevo_internal.feeding_triggers(s) t
+                 UNION SELECT 'follow ' || f.follow FROM hevo.follows f
+                 WHERE f.history = s.history::regclass AND f.state NOT IN ('left out', 'unpublished')
+                 ORDER BY 1) AS fed_by
     FROM hevo_internal.settings s JOIN hevo_internal.readable_settings readable ON readable.id = s.id
     LEFT JOIN LATERAL (SELECT * FROM hevo_internal.readable_loads l WHERE l.history = s.id
                        ORDER BY l.load_id DESC LIMIT 1) last ON true;

@@ -128,6 +128,8 @@ private:
         // To refuse a change from before the seal would stop the follow for good.
         draft.time = std::max(change.time, builder_->history().sealed_before);
         draft.sequence = change.sequence + (op == Op::Delete ? 0 : 1);
+        if (builder_->history().audit)
+            draft.transaction = psprintf("%u", change.transaction);
         return draft;
     }
 

@@ -63,6 +63,15 @@ my $large = q{repeat(md5(i::text), 300)};
 		$shop->there('SELECT pg_xact_commit_timestamp(xmin) FROM sales.item'),
 		'a transaction has the time of its commit');
 
+	$shop->here(q{SELECT hevo.alter_history('sales_item', audit => true)});
+	$shop->sync('INSERT INTO sales.item VALUES (9)');
+	my $inserter = $shop->there('SELECT xmin FROM sales.item WHERE id = 9');
+	$shop->sync('DELETE FROM sales.item WHERE id = 9');
+	like($shop->here(q{SELECT op, transaction FROM hevo.events('sales_item', '{"id": 9}')}),
+		qr/^I\|$inserter\nD\|(?!$inserter\z)\d+$/, "an audit trail has the source's transactions");
+	is($shop->here(q{SELECT fed_by FROM hevo.status WHERE history = 'sales_item'::regclass}),
+		'{"follow shop"}', 'and the status names the follow');
+
 	$shop->sync('BEGIN; UPDATE item SET stock = 3; TRUNCATE item; INSERT INTO item VALUES (2, 9); COMMIT',
 		'UPDATE item SET stock = 10');
 	is($shop->past('item', 'stock', 2), '0 1 2 9 10', 'a truncate has its place in its transaction');
