@@ -99,7 +99,7 @@ HEVO_FUNCTION(hevo_shortened_keys) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     auto &result = *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
     each_shortened_record(history, PG_GETARG_TIMESTAMPTZ(1),
-                         [&](const Cell *record) { put_row(result, std::array{key_of(history, record)}); });
+                          [&](const Cell *record) { put_row(result, std::array{key_of(history, record)}); });
     return 0;
 }
 

@@ -59,9 +59,10 @@ private:
         };
         std::sort(markers_.begin(), markers_.end(),
                   [&](const Marker &left, const Marker &right) { return order(left) < order(right); });
-        for (const Marker &marker : markers_) {
+        for (const Marker &marker : markers_)
             if (marker.status == Marker::Status::Unloaded)
                 undone_.push(marker);
+        for (const Marker &marker : markers_) {
             // A snapshot's unchanged rows may have hidden a truncate of their millisecond.
             const bool is_uncovered = !marker.is_snapshot && marker.status == Marker::Status::Stored &&
                                       is_undone_at(millisecond_of(marker.time));
@@ -133,15 +134,17 @@ void write_as_known(const History &history, Time moment, TupleDesc layout, Tuple
 }
 
 void each_shortened_record(const History &history, Time moment, Callback<const Cell *> visit) {
+    if (TIMESTAMP_IS_NOBEGIN(moment))
+        return; // there was nothing to lose
     const LaterLoads later(history, moment);
     const bool has_skew = widest_skew(history) > 0;
-    if (later.unloaded.empty() && !has_skew)
+    if (later.unloaded.empty() && later.passing.empty() && !has_skew)
         return;
     read_memos(history, [&](const Memo &memo) {
-        const bool may_have_begun_version =
-            memo.millisecond == kRetired ? (memo.began || has_skew) && later.was_unloaded(memo.event.load)
-                                         : memo.event.moved_by != 0 && memo.millisecond >= later.oldest_loaded;
-        if (may_have_begun_version)
+        // A passing load may have moved the start of a version, and then taken the version with it.
+        const bool is_taken_back = later.was_unloaded(memo.event.load) || later.was_passing(memo.event.load);
+        if (memo.millisecond == kRetired ? is_taken_back && (memo.began || has_skew)
+                                         : memo.event.moved_by != 0 && memo.millisecond >= later.oldest_loaded)
             visit(memo.event.cells);
     });
 }

@@ -33,8 +33,12 @@ LaterLoads::LaterLoads(const History &history, Time moment) {
         if (std::exchange(previous, unload.unloaded) == unload.unloaded || unload.ended_at <= moment)
             continue;
         const std::optional<PastLoad> load = find_load(history, *unload.unloaded);
-        if (!load || !load->oldest || load->ended_at > moment)
+        if (!load || !load->oldest)
             continue;
+        if (load->ended_at > moment) {
+            passing.push(load->id);
+            continue;
+        }
         const auto number = static_cast<long long>(load->id);
         if (!unload.retired_events)
             refuse_moment(history, moment, psprintf("Release 0.1.0 took load %lld back, and kept nothing.", number));

@@ -217,3 +217,17 @@ class AsKnown(DatabaseTest):
         then = self.now()
         self.load("a", "2024-01-02")
         self.assertEqual(self.sql("SELECT * FROM hevo.touched('history', %s)", then), [])
+
+    def test_touched_has_a_version_that_left_with_a_later_load(self):
+        self.create()
+        first = self.load("a", "2024-01-02")
+        then = self.now()
+        earlier = self.load("a", "2024-01-01")
+        self.sql("SELECT hevo.unload('history', %s); SELECT hevo.unload('history', %s)", first, earlier)
+        self.assertEqual(self.sql("SELECT * FROM hevo.touched('history', %s)", then), [({"id": 1},)])
+
+    def test_touched_since_the_beginning_needs_no_log(self):
+        self.create()
+        self.sql("TRUNCATE history")
+        self.load("a", "2024-01-01")
+        self.assertEqual(self.sql("SELECT * FROM hevo.touched('history', '-infinity')"), [({"id": 1},)])
