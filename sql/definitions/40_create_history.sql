@@ -150,7 +150,7 @@ BEGIN
     settings.partial := coalesce(partial, false);
     settings.evolve := coalesce(evolve, true);
     settings.skew := skew;
-    settings.audit := coalesce(audit, false);
+    settings.audit := nullif(audit, false);
     settings.source := (hevo_internal.find_preset(source)).name;
     settings.id_strategy := hevo_internal.choose_id_strategy(id_strategy, source, settings.key);
     settings.long_key := long_key IS TRUE OR hevo_internal.needs_long_key(settings, like_table);

@@ -106,8 +106,8 @@ BEGIN
     new.evolve := coalesce(evolve, old.evolve);
     new.long_key := coalesce(long_key, old.long_key);
     new.skew := coalesce(skew, old.skew);
-    new.audit := coalesce(audit, old.audit);
-    IF old.audit AND NOT new.audit THEN
+    new.audit := nullif(coalesce(audit, old.audit), false);
+    IF old.audit AND new.audit IS NULL THEN
         RAISE feature_not_supported USING MESSAGE = format('cannot end the audit trail of history %s', history),
             HINT = 'Leave audit out.';
     END IF;
@@ -125,7 +125,7 @@ BEGIN
         sequence_column = new.sequence_column, partial = new.partial, evolve = new.evolve, long_key = new.long_key,
         skew = new.skew, local_columns = new.local_columns
     WHERE s.id = old.id;
-    IF new.audit AND NOT old.audit THEN
+    IF new.audit AND old.audit IS NULL THEN
         PERFORM hevo_internal.start_audit(new);
     END IF;
     IF new.long_key <> old.long_key THEN

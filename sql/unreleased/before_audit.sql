@@ -1,6 +1,7 @@
 
+-- A table whose row type a function uses cannot gain a column with a default.
 ALTER TABLE hevo_internal.settings
-    ADD audit boolean NOT NULL DEFAULT false,
+    ADD audit boolean,                              -- NULL is false
     ADD pruned_at timestamptz,                      -- when versions were last pruned
     ADD log_begins_at timestamptz;                  -- loads that ended earlier may be missing from the log
 

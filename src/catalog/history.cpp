@@ -95,7 +95,7 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     history.kept = read_kept_columns(row, history);
 
     return {names_in(row.get("key")), names_in(row.get("untracked")), names_in(row.get("column_names")),
-            names_in(row.get("first_names")), row.flag("audit")};
+            names_in(row.get("first_names")), DatumGetBool(row.find("audit").value_or(BoolGetDatum(false)))};
 }
 
 Column typed_column(const char *name, const ColumnType &type) {

@@ -1,5 +1,6 @@
 -- Every row of every table, the private ones too. What comes from the clock or from chance is masked. So is the mark of
--- an event that is in no log, which 0.1.0 did not give to Stripe's. Nor did it log a load's newest event.
+-- an event that is in no log, which 0.1.0 did not give to Stripe's. Nor did it log a load's newest event,
+-- or the time of a prune.
 CREATE FUNCTION pg_temp.masked(line text) RETURNS text LANGUAGE sql
 RETURN regexp_replace(regexp_replace(regexp_replace(line, 'log": -1\M', 'log": null'),
                                      '[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\M', 'UUID', 'g'),
@@ -7,7 +8,7 @@ RETURN regexp_replace(regexp_replace(regexp_replace(line, 'log": -1\M', 'log": n
 
 CREATE FUNCTION pg_temp.rows_of(relation regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN QUERY EXECUTE format($query$SELECT (to_jsonb(r) - '{elapsed, digest, newest}'::text[])::text
+    RETURN QUERY EXECUTE format($query$SELECT (to_jsonb(r) - '{elapsed, digest, newest, pruned_at}'::text[])::text
                                        FROM %s r$query$, relation);
 END $$;
 
