@@ -109,3 +109,11 @@ BEGIN
                     (SELECT max(m.at) FROM hevo_internal.own_markers m WHERE m.history = settings.id),
                     (SELECT max(l.snapshot_at) FROM hevo_internal.readable_loads l WHERE l.history = settings.id));
 END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.has_only_one_load(history regclass) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    history_id uuid := (hevo_internal.settings_to_read(history)).id;
+BEGIN
+    RETURN NOT EXISTS (SELECT FROM hevo_internal.readable_loads l WHERE l.history = history_id OFFSET 1);
+END $$;

@@ -93,6 +93,7 @@ DECLARE
     declaration text := format_type(new_type, new_typmod);
     statement text := format('ALTER TABLE %s ALTER COLUMN %I TYPE %s', history, target, declaration);
     here record;
+    obstacle text;
 BEGIN
     SELECT * INTO here FROM hevo_internal.columns_of(history) c WHERE c.name = target;
     IF here.base_declaration = declaration THEN
@@ -111,8 +112,14 @@ BEGIN
             HINT = format('Run %s USING %I::%s; Or keep its type, by calling hevo.sync with recopy => true.', statement,
                           target, CASE WHEN EXISTS (SELECT FROM pg_cast WHERE castsource = here.base_type
                                                                           AND casttarget = new_type)
+                                            OR new_type = 'text'::regtype
                                        THEN declaration ELSE 'text::' || declaration END);
     END IF;
+EXCEPTION WHEN feature_not_supported THEN
+    GET STACKED DIAGNOSTICS obstacle = PG_EXCEPTION_DETAIL;
+    RAISE feature_not_supported USING
+        MESSAGE = format('cannot widen column "%s" of history %s: %s', target, history, SQLERRM), DETAIL = obstacle,
+        HINT = format('Drop what uses the column, run %s; and then make it again.', statement);
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo_internal.add_followed_column(settings hevo_internal.settings, name text,
@@ -158,7 +165,16 @@ BEGIN
             settings := hevo_internal.settings_to_read(history);
             copy_reason := format('column "%s" was replaced', wanted);
         END IF;
-        IF hevo_internal.is_reserved(wanted) OR wanted = ANY (settings.local_columns)
+        -- A change from before may then look just like one from after.
+        IF EXISTS (SELECT FROM unnest(known) k
+                   WHERE k.name = present.name AND k.number <> present.number AND k.is_published) THEN
+            copy_reason := format('column "%s" has the name of another', present.name);
+        END IF;
+        IF hevo_internal.is_reserved(wanted) THEN
+            IF was.number IS NULL THEN
+                RAISE WARNING 'column "%" is left out of history %, which has its own use for that name', wanted, history;
+            END IF;
+        ELSIF wanted = ANY (settings.local_columns)
            OR lower(wanted) IN (SELECT lower(unnest(hevo_internal.unstored_columns(settings)))) THEN
             NULL;
         ELSIF array_position(settings.column_names, wanted) IS NULL THEN

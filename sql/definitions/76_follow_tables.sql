@@ -54,6 +54,9 @@ BEGIN
         RETURN result;
     ELSIF to_regclass(name) IS NULL THEN
         RETURN hevo_internal.create_followed_history(schema, name, description);
+    ELSIF name = source AND name::regclass::oid = (description ->> 'relation')::oid THEN
+        RAISE duplicate_table USING MESSAGE = format('table %s and its history would have the same name', source),
+            HINT = 'End the follow with hevo.unfollow, and declare it with another schema for its histories.';
     ELSIF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = name::regclass AND attname = '__hevo__valid_from') THEN
         obstacle := 'is not a history';
     ELSIF name::regclass IS NOT DISTINCT FROM result
@@ -82,6 +85,7 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.unstreamed_change(was jsonb, present jsonb) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN was -> 'membership' <> present -> 'membership' THEN 'the publication has changed'
+            WHEN was -> 'constraint' <> present -> 'constraint' THEN 'its primary key was made again'
             WHEN was -> 'attachments' <> present -> 'attachments' THEN 'its partitions have changed'
             WHEN was -> 'storage' <> present -> 'storage' THEN 'it was truncated or rewritten'
             WHEN NOT was -> 'hidden' <@ (present -> 'hidden') THEN 'more of its columns are published'
@@ -161,6 +165,20 @@ BEGIN
     END IF;
 END $$;
 
+-- What was known of a table's columns, numbered for the table that takes its place. That may be the same table in a
+-- new publication; otherwise only the names tell.
+CREATE OR REPLACE FUNCTION hevo_internal.carried_columns(former hevo_internal.followed_tables, origin text,
+                                                         description jsonb)
+RETURNS hevo_internal.followed_column[] LANGUAGE sql STABLE
+RETURN ARRAY(
+    SELECT (present.number, was.name, was.type, was.typmod, '{}', true, was.declaration, was.target,
+            was.place)::hevo_internal.followed_column
+    FROM unnest((former).columns) was JOIN hevo_internal.source_columns(description) present
+      ON CASE WHEN (former).relation = (description ->> 'relation')::bigint
+                   AND starts_with(origin, substring((former).origin FROM '.*/'))
+              THEN present.number = was.number ELSE present.name = was.name END
+    WHERE was.is_published ORDER BY present.number);
+
 -- `catalog` is an array of descriptions.
 CREATE OR REPLACE FUNCTION hevo_internal.follow_catalog(follow_name text, catalog jsonb, is_this_database boolean,
                                                         recopy boolean) RETURNS void
@@ -168,6 +186,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     f hevo_internal.follows := hevo_internal.find_follow(follow_name);
     followed hevo_internal.followed_tables;
+    former hevo_internal.followed_tables;
     present jsonb;
 BEGIN
     FOR followed IN
@@ -193,11 +212,12 @@ BEGIN
             followed := (f.id, f.origin, present ->> 'relation', present, NULL, 'copying', NULL, NULL, NULL, '{}', '{}',
                          true)::hevo_internal.followed_tables;
             -- A table that was dropped and made again, or restored, goes on in its history.
-            SELECT t.history, t.copy_reason INTO followed.history, followed.copy_reason
-            FROM hevo_internal.own_followed_tables t
+            SELECT * INTO former FROM hevo_internal.own_followed_tables t
             WHERE t.follow = f.id AND coalesce(t.next_state, t.state) = 'unpublished'
               AND hevo_internal.source_name(t.description) = hevo_internal.source_name(present);
-            followed.copy_reason := coalesce(followed.copy_reason, 'the table was made again');
+            followed.history := former.history;
+            followed.columns := hevo_internal.carried_columns(former, f.origin, present);
+            followed.copy_reason := coalesce(former.copy_reason, 'the table was made again');
         END IF;
         followed := hevo_internal.try_to_follow_table(followed, present, f.schema, recopy);
         IF recopy AND followed.state = 'following' THEN

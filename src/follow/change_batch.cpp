@@ -169,6 +169,10 @@ private:
         if (deletion && event) {
             event->op = Op::Insert;
             link_to_new_key(history, *deletion, event->cells);
+            changing_keys_ = change.transaction;
+        } else if (event && event->op == Op::Update && table_.has_deferrable_key &&
+                   change.transaction == changing_keys_) {
+            copy_reason = "a row was updated while another may have shared its key";
         }
         for (const std::optional<Event> &one : {deletion, event})
             if (one)
@@ -189,6 +193,7 @@ private:
     Span<const Layout> layouts_;
     Span<RowReader *> readers_;
     int64 last_sequence_;
+    TransactionId changing_keys_ = InvalidTransactionId; // the last that has changed a key
     MemoryContext context_ = CurrentMemoryContext;
     EventBuilder *builder_ = nullptr;
 };
@@ -218,8 +223,11 @@ void ChangeBatch::load(const Follow &follow, int64 last_sequence) {
         StoredSource source(psprintf("the changes of %s", table_.name), stored_layout(),
                             std::exchange(changes_, nullptr));
         ChangeDecoder decoder(table_, layouts_, last_sequence);
-        if (first_sequence_ <= last_sequence)
+        if (first_sequence_ <= last_sequence) {
             decoder.load(follow, source, [](Request &request) { load_changes(request); });
+            if (has_only_one_load(table_.history))
+                copy_reason_ = "the history was truncated";
+        }
         source.discard();
         if (decoder.copy_reason != nullptr)
             copy_reason_ = decoder.copy_reason;

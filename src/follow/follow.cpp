@@ -240,4 +240,8 @@ Time latest_time_in(Oid history) {
     return time_in(query("SELECT to_jsonb(hevo_internal.latest_time($1::oid))", {psprintf("%u", history)}));
 }
 
+bool has_only_one_load(Oid history) {
+    return query("SELECT to_jsonb(hevo_internal.has_only_one_load($1::oid))", {psprintf("%u", history)}).is_true();
+}
+
 } // namespace hevo

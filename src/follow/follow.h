@@ -85,5 +85,7 @@ public:
 
 // Of all that a history knows, or kDawn.
 Time latest_time_in(Oid history);
+// Whether the load that this transaction has made is all that a history has, as after a TRUNCATE.
+bool has_only_one_load(Oid history);
 
 } // namespace hevo

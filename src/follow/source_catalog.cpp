@@ -14,11 +14,13 @@ namespace {
 //   rows_from     what follows FROM in a query for each part of its published rows
 //
 // A difference in one of the rest tells of a change that the log leaves out. They hold the ids of catalog rows, so that
-// even a change that was taken back shows: membership, attachments, storage and labels.
+// even a change that was taken back shows: membership, constraint, attachments, storage and labels.
 constexpr const char *kCatalogQuery = R"(
 WITH RECURSIVE publication AS (SELECT xmin, * FROM pg_publication WHERE pubname = %s),
 member AS (
-    SELECT c.oid AS relation, concat(r.oid, '/', n.oid) AS entry
+    SELECT c.oid AS relation, concat(r.oid, '/', n.oid, (
+        SELECT string_agg('/' || d.xmin, '') FROM pg_depend d WHERE n.oid IS NOT NULL AND objid = c.oid
+        AND classid = 'pg_class'::regclass AND refclassid = 'pg_namespace'::regclass)) AS entry
     FROM publication p CROSS JOIN pg_class c
     LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = c.oid
     LEFT JOIN %s n (oid, publication, schema) ON n.publication = p.oid AND n.schema = c.relnamespace
@@ -60,6 +62,7 @@ SELECT root, jsonb_build_object(
            'rows_from', CASE WHEN is_all_published AND c.relkind = 'p' THEN ARRAY[root::regclass::text]
                              ELSE published_parts END,
            'membership', (SELECT concat(xmin, ' ', entries) FROM publication),
+           'constraint', (SELECT oid::int8 FROM pg_constraint WHERE conrelid = root AND contype = 'p'),
            'attachments', coalesce(attachments, ''), 'storage', coalesce(storage, ''),
            'labels', ARRAY(SELECT e.oid || ' ' || enumlabel FROM pg_enum e WHERE enumtypid = ANY (columns.types)
                            ORDER BY e.oid))::text, NULL, NULL, NULL, NULL

@@ -130,6 +130,7 @@ void Stream::handle_keepalive(StringInfo message) {
 void Stream::handle_output(StringInfo message) {
     pq_getmsgbytes(message, 3 * sizeof(int64)); // two positions and the source's clock
     const std::string_view whole(message->data + message->cursor, message->len - message->cursor);
+    const Oid described = std::exchange(just_described_, InvalidOid);
     switch (pq_getmsgbyte(message)) {
     case LOGICAL_REP_MSG_BEGIN: {
         LogicalRepBeginData begin;
@@ -158,7 +159,7 @@ void Stream::handle_output(StringInfo message) {
     case LOGICAL_REP_MSG_INSERT:
     case LOGICAL_REP_MSG_UPDATE:
     case LOGICAL_REP_MSG_DELETE:
-        add_change(route_of(pq_getmsgint(message, sizeof(Oid))), whole);
+        handle_row(pq_getmsgint(message, sizeof(Oid)), described, whole);
         break;
     case LOGICAL_REP_MSG_TRUNCATE:
         handle_truncate(message, whole);
@@ -192,6 +193,7 @@ ChangeBatch *Stream::batch_for(Oid relation) const {
 // Comes before the first change of a relation, and again after its DDL.
 void Stream::handle_relation(StringInfo message) {
     const Oid relation = pq_getmsgint(message, sizeof(Oid));
+    just_described_ = relation;
     Layout layout = in_context(context_, [&] { return Layout::read(message); });
     const bool is_newer = !catalog_.has_seen(transaction_);
     ChangeBatch *batch = batch_for(relation);
@@ -213,6 +215,17 @@ void Stream::handle_relation(StringInfo message) {
         batch->ask_for_copy("its columns changed more than once");
     route.batch = batch;
     route.layout = batch->add_layout(layout);
+}
+
+// Under publish_via_partition_root, a change names the root, but the first of each partition follows its description.
+void Stream::handle_row(Oid relation, Oid described, std::string_view whole) {
+    const Route &route = route_of(relation);
+    if (route.batch != nullptr && OidIsValid(described) && described != relation &&
+        !contains(route.batch->table().parts, described))
+        for (ChangeBatch *batch : {route.batch, batch_for(described)})
+            if (batch != nullptr)
+                batch->ask_for_copy("its partitions have changed");
+    add_change(route, whole);
 }
 
 // A truncate of only some partitions does not tell which rows they had.

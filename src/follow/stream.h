@@ -40,6 +40,7 @@ private:
     void handle_keepalive(StringInfo message);
     void handle_output(StringInfo message);
     void handle_relation(StringInfo message);
+    void handle_row(Oid relation, Oid described, std::string_view whole);
     void handle_truncate(StringInfo message, std::string_view whole);
     ChangeBatch *batch_for(Oid relation) const;
     const Route &route_of(Oid relation) const;
@@ -67,6 +68,7 @@ private:
     Time time_ = 0;
     int64 sequence_ = 0;
     bool has_changes_ = false;
+    Oid just_described_ = InvalidOid; // the relation, if the last message described one
 
     // What keeps the stream from going on.
     const FollowedTable *stopped_table_ = nullptr;

@@ -10,6 +10,8 @@ namespace {
 // How often a running sync looks for what only the source's catalog tells.
 constexpr int kCatalogMilliseconds = 2000;
 constexpr int kBetweenRoundsMilliseconds = 10;
+// DDL in the source can spoil every attempt, as where a table is truncated all the time.
+constexpr int kMostCopyAttempts = 3;
 
 void warn_of_former_slot(const Follow &follow) {
     ereport(WARNING,
@@ -35,6 +37,7 @@ private:
     Stream &stream();
     void finish_stream();
     bool copy_tables();
+    void postpone_copies();
     Time time_for_copy(Span<FollowedTable *const> tables, Time clock);
     bool linger();
 
@@ -42,6 +45,7 @@ private:
     std::optional<TimestampTz> until_;
     bool recopy_;
     bool has_warned_ = false;
+    int copy_attempts_ = 0;
     MemoryContext context_ = CurrentMemoryContext;
     Login login_;
     Connection queries_{Connection::Kind::Plain};
@@ -96,8 +100,11 @@ bool Sync::run_round() {
     in_transaction([&] { follow_.settle(); });
     for (FollowedTable &table : tables_)
         table.is_streamed &= !table.is_leaving;
-    if (!copy_tables())
+    if (++copy_attempts_ > kMostCopyAttempts && follow_.checkpoint.position != InvalidXLogRecPtr)
+        postpone_copies();
+    else if (!copy_tables())
         return false;
+    copy_attempts_ = 0;
     for (const FollowedTable &table : tables_)
         if (!table.problem.is_null())
             table.raise_problem();
@@ -200,6 +207,17 @@ bool Sync::copy_tables() {
     copies_.close();
     return outdated == 0 &&
            std::none_of(tables_.begin(), tables_.end(), [](const FollowedTable &one) { return one.is_due_for_copy(); });
+}
+
+// Only for this round: the stored reasons stay.
+void Sync::postpone_copies() {
+    for (FollowedTable &table : tables_)
+        if (table.is_due_for_copy()) {
+            ereport(WARNING, errmsg("table %s is still to be copied: %s", table.name, table.copy_reason),
+                    errdetail("The source's tables were truncated or altered during each attempt."),
+                    errhint("The next sync tries again. Take a table that is never at rest out of the publication."));
+            table.copy_reason = nullptr;
+        }
 }
 
 Time Sync::time_for_copy(Span<FollowedTable *const> tables, Time clock) {

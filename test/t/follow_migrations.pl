@@ -36,7 +36,7 @@ sub alter { return "ALTER TABLE item $_[0]"; }
 	is($shop->past('item', q{d || '/' || units}, 1), '- - - 3/1 3/2 4/2', 'two columns trade names');
 	$shop->sync(set(q{b = 'last'}), alter('DROP b'), set('d = 5'));
 	is($shop->past('item', 'b', 1), 'b0 b0 b0 longer longer longer last -', 'a dropped column keeps its past');
-	is($shop->copies('item'), 1, 'none of that took a copy');
+	is($shop->copies('item'), 2, 'only the trade took a copy');
 
 	$shop->sync(alter('ADD brief int'), set('brief = 7'), alter('DROP brief'), set('d = 6'));
 	like($shop->past('item', 'brief', 1), qr/- 7 -$/, 'a column that came and went is kept');
@@ -103,6 +103,98 @@ sub alter { return "ALTER TABLE item $_[0]"; }
 	is($shop->past('item', 'units', 1), '0 1 2 3', 'with every change');
 	$shop->here(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query ~ '^CALL'});
 	$session->quit;
+}
+
+{
+	my $shop = new_shop();
+	$shop->sync(alter('DROP b, DROP c, ADD now int'));
+	$shop->sync(set('a = 10, now = 20'), alter('DROP a'), alter('RENAME now TO a'), alter('ADD now int'));
+	$shop->is_level('item', 'id, a, now', 'columns that shift into the same layout are copied');
+
+	$shop->here('CREATE VIEW units AS SELECT a FROM item');
+	my $error = $shop->failure(alter('ALTER a TYPE bigint'));
+	like($error, qr/cannot widen.*view public\.units.*run ALTER TABLE/s, 'a view in the way is named');
+	$shop->here('DROP VIEW units');
+	like($shop->sync(alter('ADD __hevo__is_active int')), qr/WARNING.*left out/, 'a reserved name is reported');
+}
+
+for my $replacement (alter('RENAME code TO pin'), 'CREATE TABLE copy (LIKE item INCLUDING ALL);
+	INSERT INTO copy TABLE item; DROP TABLE item; ALTER TABLE copy RENAME TO item')
+{
+	my $shop = FollowTest->new($source, $follower,
+		tables => 'CREATE TABLE item (id int PRIMARY KEY, a int, secret int); INSERT INTO item VALUES (1, 2, 3)');
+	$shop->here(q{CREATE TYPE shape AS (id int, a int, secret int);
+	              SELECT hevo.create_history('item', 'shape', '{id}', exclude => '{secret}')});
+	$shop->sync;
+	$shop->here('ALTER TABLE item RENAME a TO mine');
+	$shop->sync(alter('RENAME secret TO code'));
+	$shop->sync($replacement, 'DROP PUBLICATION everything; CREATE PUBLICATION everything FOR ALL TABLES');
+	is($shop->here(q{SELECT after FROM hevo.changes('item')}), '{"id": 1, "mine": 2}',
+		'exclusions and names outlast a new publication or table');
+}
+
+# Each of these leaves the catalog as it was, or nearly so.
+my $partitioned = 'CREATE TABLE item (id int PRIMARY KEY, a int) PARTITION BY LIST (id);
+                   CREATE TABLE one PARTITION OF item FOR VALUES IN (1)';
+my $plain = 'CREATE TABLE item (id int PRIMARY KEY, a int); ALTER TABLE item REPLICA IDENTITY FULL';
+for (
+	[   'a partition comes and goes', $partitioned, 'ALL TABLES WITH (publish_via_partition_root)',
+		'CREATE TABLE two PARTITION OF item FOR VALUES IN (2)', 'INSERT INTO item VALUES (2, 0)', 'DROP TABLE two'
+	],
+	[   'a table leaves its schema for a while', "$plain; CREATE SCHEMA away", 'TABLES IN SCHEMA public',
+		alter('SET SCHEMA away'), 'UPDATE away.item SET a = 1', 'ALTER TABLE away.item SET SCHEMA public'
+	],
+	[   'a table has no key for a while', $plain, 'ALL TABLES',
+		alter('DROP CONSTRAINT item_pkey'), 'INSERT INTO item VALUES (1, 1)', 'DELETE FROM item WHERE a = 1',
+		alter('ADD PRIMARY KEY (id)')
+	],
+	[   'a row is updated while another has its key', $plain =~ s/KEY/KEY INITIALLY DEFERRED/r, 'ALL TABLES',
+		'INSERT INTO item VALUES (2, 5)',
+		'BEGIN; UPDATE item SET id = 2 WHERE a = 0; UPDATE item SET a = 6 WHERE a = 5;
+		 UPDATE item SET id = 1 WHERE a = 6; COMMIT'
+	])
+{
+	my ($name, $tables, $publish, @statements) = @$_;
+	next if $publish =~ /SCHEMA/ && $source->pg_version < 15;
+	my $shop = FollowTest->new($source, $follower, tables => "$tables; INSERT INTO item VALUES (1, 0)",
+		publish => $publish);
+	$shop->sync;
+	$shop->sync(@statements);
+	$shop->is_level('item', 'id, a', $name);
+}
+
+{
+	my $shop = new_shop();
+	my $session = $shop->keep_syncing;
+	$shop->here('TRUNCATE item');
+	$shop->there(set('a = 1'));
+	ok($shop->wait_for('count(*) = 2 FROM item WHERE __hevo__is_active'), 'a running sync mends a truncated history');
+	$shop->here(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query ~ '^CALL'});
+	$session->quit;
+}
+
+# A copy waits for the open transaction, which truncates the table only then.
+{
+	my $shop = new_shop();
+	my $session = $source->background_psql($shop->{from}, on_error_stop => 0);
+	$shop->there('TRUNCATE item; INSERT INTO item VALUES (3)');
+	$session->query_until(
+		qr/started/, q{\echo started
+		DO $$ BEGIN LOOP
+		    PERFORM txid_current();
+		    WHILE NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted) LOOP
+		        PERFORM pg_sleep(0.01);
+		    END LOOP;
+		    TRUNCATE item; INSERT INTO item VALUES (3); COMMIT;
+		END LOOP; END $$;
+		});
+	$source->poll_query_until($shop->{from}, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+	like($shop->sync, qr/WARNING.*public\.item is still to be copied/, 'a table that is never at rest ends the sync');
+	is($shop->here('SELECT state FROM hevo.follows'), 'mending', 'and waits for the next');
+	$shop->there(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query ~ '^DO'});
+	$session->quit;
+	$shop->sync;
+	is($shop->here('SELECT state FROM hevo.follows'), 'following', 'which copies it');
 }
 
 done_testing();

@@ -226,4 +226,7 @@ for my $same_database (0, 1)
 		'0 1, 1', $same_database ? 'the source can be this database' : 'the source can be this server');
 }
 
+like(FollowTest->new($follower, $follower, same_database => 1, tables => 'CREATE TABLE item (id int PRIMARY KEY)')
+	  ->failure, qr/42P07.*another schema/s, 'a table and its history cannot share a name');
+
 done_testing();
