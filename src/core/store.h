@@ -70,4 +70,13 @@ protected:
     ~Store() = default;
 };
 
+// Follows Store::renew_arena().
+inline void preserve_version(Store &store, const StoredVersion *&version) {
+    if (version == nullptr)
+        return;
+    StoredVersion *copy = store.arena().copy(*version);
+    store.preserve(copy->began);
+    version = copy;
+}
+
 } // namespace hevo

@@ -29,7 +29,7 @@ void Timeline::merge(Arrivals &arrivals) {
         stored_next = agreed_ ? next_fresh_truncate_after(millisecond) : next_stored_after(millisecond);
         renew_arena();
     }
-    remove_spare_row();
+    writer_.drop_spare(open_);
     close(agreed_ && stored_ != nullptr ? stored_->ending : Ending{});
 }
 
@@ -248,10 +248,10 @@ void Timeline::refold(const StoredMillisecond &stored, Span<Event *> events) {
         open_ = Version{stored.at, Ending{}, *shown.since};
         if (shown.cells != shown.since->cells)
             open_->began.cells = schema_.overlay(arena, shown.cells, Role::Carried, shown.since->cells);
-        open_row_ = row != nullptr ? row : take_spare_row(*open_);
+        writer_.begin(*open_, row);
     } else {
         if (row != nullptr)
-            give_up_row(*row);
+            writer_.give_up(*row, open_);
         if (shown.cells != nullptr && schema_.has_untracked())
             open_->began.cells = schema_.overlay(arena, open_->cells(), Role::Untracked, shown.cells);
     }
@@ -267,37 +267,12 @@ bool Timeline::agrees_with_stored() const {
     return schema_.same_row(open_->cells(), stored_->cells());
 }
 
-// No version begins with this row any more. One with the same values that begins earlier or later may take it over.
-void Timeline::give_up_row(const StoredVersion &row) {
-    if (store_.has_own_columns() && open_ && open_row_ == nullptr &&
-        schema_.same_tracked(open_->cells(), row.cells())) {
-        open_row_ = &row;
-        return;
-    }
-    remove_spare_row();
-    spare_row_ = &row;
-    if (!store_.has_own_columns())
-        remove_spare_row();
-}
-
-const StoredVersion *Timeline::take_spare_row(const Version &version) {
-    const bool fits = spare_row_ != nullptr && spare_row_->shows_at(version.valid_from) &&
-                      schema_.same_tracked(spare_row_->cells(), version.cells());
-    return fits ? std::exchange(spare_row_, nullptr) : nullptr;
-}
-
-void Timeline::remove_spare_row() {
-    if (spare_row_ == nullptr)
-        return;
-    store_.remove_version(*std::exchange(spare_row_, nullptr));
-    tally_.removed++;
-}
-
 // While the two agree, the open version ends as the stored one does, and the next is just as it is stored.
 void Timeline::follow(const StoredVersion *stored) {
     if (stored_ != nullptr)
         close(stored_->ending);
-    stored_ = open_row_ = stored;
+    stored_ = stored;
+    writer_.resume(stored);
     if (stored != nullptr)
         open_ = *stored;
 }
@@ -306,36 +281,18 @@ void Timeline::close(const Ending &ending) {
     if (!open_)
         return;
     open_->ending = ending;
-    if (open_row_ == nullptr) {
-        store_.add_version(*open_);
-        tally_.added++;
-    } else if (!same_row(*open_row_, *open_)) {
-        store_.change_version(*open_row_, *open_);
-        tally_.changed++;
-    }
-    if (ending.deleted && (open_row_ == nullptr || !(open_row_->ending == ending)))
-        tally_.deleted++;
+    writer_.write(*open_);
     open_.reset();
-    open_row_ = nullptr;
-}
-
-bool Timeline::same_row(const Version &left, const Version &right) const {
-    return left.valid_from == right.valid_from && left.ending == right.ending && left.began.has_stamp_of(right.began) &&
-           schema_.same_row(left.cells(), right.cells());
 }
 
 void Timeline::renew_arena() {
     if (!store_.renew_arena())
         return;
-    Arena &arena = store_.arena();
-    for (const StoredVersion **version : {&open_row_, &spare_row_, &stored_, &next_version_})
-        if (*version != nullptr) {
-            StoredVersion *copy = arena.copy(**version);
-            store_.preserve(copy->began);
-            *version = copy;
-        }
+    writer_.preserve();
+    preserve_version(store_, stored_);
+    preserve_version(store_, next_version_);
     if (next_memo_ != nullptr) {
-        next_memo_ = arena.copy(*next_memo_);
+        next_memo_ = store_.arena().copy(*next_memo_);
         store_.preserve(next_memo_->event);
     }
     if (open_)

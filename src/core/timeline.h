@@ -11,6 +11,7 @@
 
 #include "core/memos.h"
 #include "core/unloading.h"
+#include "core/version_writer.h"
 
 namespace hevo {
 
@@ -24,21 +25,12 @@ protected:
     ~Arrivals() = default;
 };
 
-struct Tally {
-    std::int64_t duplicates = 0;
-    std::int64_t added = 0;
-    std::int64_t changed = 0;
-    std::int64_t removed = 0;
-    std::int64_t deleted = 0;
-    Time oldest = kNever; // the first millisecond that gained or lost an event
-    Time newest = kDawn;  // and the last
-};
-
 class Timeline {
 public:
     // `markers` are those from the oldest fresh event on.
     Timeline(const Schema &schema, Store &store, const Markers &markers, Unloading unloading, Tally &tally)
-        : schema_(schema), store_(store), markers_(markers), unloading_(unloading), tally_(tally) {}
+        : schema_(schema), store_(store), markers_(markers), unloading_(unloading), tally_(tally),
+          writer_(schema, store, tally) {}
 
     // Whether the version that a fresh snapshot's row begins may begin at `row_time` instead.
     bool can_backdate(const Event &row, Time row_time);
@@ -69,13 +61,8 @@ private:
     void refold(const StoredMillisecond &stored, Span<Event *> events);
     bool agrees_with_stored() const;
 
-    void give_up_row(const StoredVersion &row);
-    const StoredVersion *take_spare_row(const Version &version);
-    void remove_spare_row();
-
     void follow(const StoredVersion *stored);
     void close(const Ending &ending);
-    bool same_row(const Version &left, const Version &right) const;
     void renew_arena();
 
     const Schema &schema_;
@@ -83,11 +70,10 @@ private:
     Markers markers_;
     Unloading unloading_;
     Tally &tally_;
+    VersionWriter writer_;
 
-    std::optional<Version> open_;              // in force, and not yet written
-    const StoredVersion *open_row_ = nullptr;  // the stored version that it is written over
-    const StoredVersion *spare_row_ = nullptr; // one that no longer begins when it did, but may begin later
-    const StoredVersion *stored_ = nullptr;    // in force according to the store
+    std::optional<Version> open_;           // in force, and not yet written
+    const StoredVersion *stored_ = nullptr; // in force according to the store
     const StoredVersion *next_version_ = nullptr;
     Memo *next_memo_ = nullptr;
     bool positioned_ = false; // next_version_ and next_memo_ have been read

@@ -106,6 +106,11 @@ SELECT is(__hevo__valid_from, '2024-03-01', 'as it does in an earlier state')
 FROM hevo.as_known(NULL::dimension, :'before_late') JOIN fact USING (surrogate) WHERE plan = 'pro';
 SELECT FROM hevo.unload('dimension', :late);
 SELECT is(listed, 'free kept 01-01, pro kept 03-01', 'and so does one that begins later') FROM starts;
+SELECT FROM sent('trial', '2024-01-01 00:00:00.0005');
+SELECT is(listed, 'pro kept 03-01, trial kept 01-01', 'a row whose values are gone takes those of its millisecond')
+FROM starts;
+SELECT sent('trial', '2024-01-05'), sent('other', '2024-01-01 00:00:00.0007');
+SELECT is(listed, 'pro kept 03-01, trial kept 01-05', 'but otherwise makes way for them') FROM starts;
 SELECT is_empty($$SELECT hevo.verify('dimension')$$);
 
 SELECT * FROM finish();

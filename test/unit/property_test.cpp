@@ -86,6 +86,7 @@ protected:
     Record any_record() {
         Record record;
         record.renews_arena = below(2) == 0;
+        record.tables.has_surrogates = below(2) == 0;
         return record;
     }
 

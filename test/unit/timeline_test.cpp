@@ -41,6 +41,39 @@ TEST_F(Merge, RemovesAVersionThatALateEventMadeRedundant) {
     EXPECT_EQ(periods(), Periods{"ax 1.."});
 }
 
+class Surrogates : public Merge {
+protected:
+    Surrogates() { tables.has_surrogates = true; }
+    int key_at(Time millisecond) const { return tables.versions.at(ms(millisecond)).surrogate; }
+};
+
+TEST_F(Surrogates, FollowAStartThatMovesAndMovesBack) {
+    load({{ms(5), "ax1"}});
+    const int key = key_at(5);
+    load({{ms(1), "ax1"}});
+    EXPECT_EQ(key_at(1), key);
+    unload(2);
+    EXPECT_EQ(key_at(5), key);
+}
+
+TEST_F(Surrogates, FollowAStartIntoTheMillisecondOfAnotherVersionAndOutAgain) {
+    load({{ms(1), "ax1", 1}, {ms(5), "bx1", 3}});
+    const int key = key_at(5);
+    load({{ms(1), "bx1", 2}});
+    EXPECT_EQ(periods(), Periods{"bx 1.."});
+    EXPECT_EQ(key_at(1), key);
+    unload(2);
+    EXPECT_EQ(periods(), (Periods{"ax 1..4", "bx 5.."}));
+    EXPECT_EQ(key_at(5), key);
+}
+
+TEST_F(Surrogates, StayInTheirMillisecondIfTheirValuesAreGone) {
+    load({{ms(1), "ax1", 1}, {ms(5), "ay1"}});
+    const int key = key_at(1);
+    load({{ms(1), "bx1", 2}});
+    EXPECT_EQ(key_at(1), key);
+}
+
 TEST_F(Merge, LetsAnEarlyDeleteWaitForItsInsert) {
     EXPECT_EQ(load({deletion(ms(4))}).deleted, 0);
     EXPECT_EQ(load({{ms(1), "ax1"}, {ms(7), "ax1"}}).deleted, 1);

@@ -39,7 +39,7 @@ StoredVersion *FakeStore::next_version() {
     if (version_ == before_.versions.end())
         return nullptr;
     traffic_.reads++;
-    const auto &[version, values] = version_++->second;
+    const auto &[version, values, surrogate] = version_++->second;
     StoredVersion *copy = arena().copy(StoredVersion{version, static_cast<RowHandle>(version.valid_from)});
     copy->began.cells = cells_of(arena(), values);
     copy->began.time = std::max(version.began.time, version.valid_from);
@@ -56,7 +56,7 @@ Memo *FakeStore::next_memo() {
     if (memo_ == before_.memos.end())
         return nullptr;
     traffic_.reads++;
-    const auto &[memo, values] = memo_++->second;
+    const auto &[memo, values, surrogate] = memo_++->second;
     Memo *copy = arena().copy(memo);
     copy->event.cells = cells_of(arena(), values);
     return copy;
@@ -74,14 +74,16 @@ Log FakeStore::log_of_version(const Event &began) {
 void FakeStore::add_version(const Version &version) {
     traffic_.writes++;
     const Tables::Row<Version> row{{version.valid_from, version.ending, stamp_of(version.began)},
-                                   row_of(version.cells())};
+                                   row_of(version.cells()),
+                                   ++after_.last_surrogate};
     EXPECT_TRUE(after_.versions.emplace(version.valid_from, row).second) << "two versions at " << version.valid_from;
 }
 
 void FakeStore::change_version(const StoredVersion &stored, const Version &version) {
-    EXPECT_EQ(stored.valid_from, version.valid_from);
+    EXPECT_TRUE(stored.valid_from == version.valid_from || has_own_columns());
     remove_version(stored);
     add_version(version);
+    after_.versions.at(version.valid_from).surrogate = before_.versions.at(stored.valid_from).surrogate;
     traffic_.writes--;
 }
 

@@ -13,6 +13,7 @@ struct Tables {
     template <typename T> struct Row {
         T stored; // without cells
         std::string values;
+        int surrogate = 0; // of a version
     };
     using Place = std::pair<Time, int>;
 
@@ -20,6 +21,8 @@ struct Tables {
     std::map<Place, Row<Memo>> memos;
     std::set<LoadId> snapshot_loads;
     std::map<LoadId, Log> usual_logs;
+    bool has_surrogates = false;
+    int last_surrogate = 0;
 };
 
 struct Traffic {
@@ -55,7 +58,7 @@ public:
     void add_memo(const Memo &memo) override;
     void remove_memo(const Memo &memo) override;
     void retire(const Event & /*event*/, bool /*began_version*/) override {}
-    bool has_own_columns() const override { return false; }
+    bool has_own_columns() const override { return before_.has_surrogates; }
 
     void refuse_snapshot() override { traffic_.refusals++; }
     void refuse_second_row() override { traffic_.refusals++; }
