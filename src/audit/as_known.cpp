@@ -138,12 +138,12 @@ void each_shortened_record(const History &history, Time moment, Callback<const C
         return; // there was nothing to lose
     const LaterLoads later(history, moment);
     const bool has_skew = widest_skew(history) > 0;
-    if (later.unloaded.empty() && later.passing.empty() && !has_skew)
+    if (later.unloaded.empty() && !has_skew)
         return;
     read_memos(history, [&](const Memo &memo) {
-        // A passing load may have moved the start of a version, and then taken the version with it.
-        const bool is_taken_back = later.was_unloaded(memo.event.load) || later.was_passing(memo.event.load);
-        if (memo.millisecond == kRetired ? is_taken_back && (memo.began || has_skew)
+        // An event that no longer began its version may have done so at the moment.
+        const bool may_have_begun = memo.began || has_skew || later.has_passing_load;
+        if (memo.millisecond == kRetired ? may_have_begun && later.was_unloaded(memo.event.load)
                                          : memo.event.moved_by != 0 && memo.millisecond >= later.oldest_loaded)
             visit(memo.event.cells);
     });

@@ -1,5 +1,6 @@
 #include "audit/events.h"
 
+#include "catalog/markers.h"
 #include "load/merge.h"
 #include "store/closing_load.h"
 #include "store/rows.h"
@@ -18,6 +19,11 @@ Event unremembered_delete(const History &history, const Version &version) {
     event.cells = cells.begin();
     event.op = Op::Delete;
     event.load = closing_load(history, version).value_or(kNoLoad);
+    for (const Marker &marker : read_markers(history, version.ending.valid_to, version.ending.valid_to))
+        if (!marker.is_snapshot && marker.load == event.load) {
+            event.time = std::max(event.time, marker.time);
+            event.sequence = marker.sequence;
+        }
     return event;
 }
 
@@ -29,10 +35,14 @@ void visit_millisecond(const History &history, Store &store, const StoredMillise
         [](const Event *event) { return event->origin == Origin::Transfer || event->origin == Origin::Rejected; });
     std::sort(events.begin(), events.end(),
               [](const Event *left, const Event *right) { return left->arrival < right->arrival; });
-    for (const Event *event : events)
-        visit(*event);
     if (stored.shown != nullptr && stored.outlasting() == nullptr && (events.empty() || !events.back()->is_delete()))
-        visit(unremembered_delete(history, *stored.shown));
+        events.push(store.arena().copy(unremembered_delete(history, *stored.shown)));
+    // A snapshot's time is cut to the millisecond, though it comes after all else in it.
+    Time latest = kDawn;
+    for (Event *event : events) {
+        latest = event->time = std::max(latest, event->time);
+        visit(*event);
+    }
 }
 
 void add_visits(const History &history, Time first, Time until, SortedEvents &visits) {

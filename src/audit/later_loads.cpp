@@ -6,7 +6,8 @@ void refuse_moment(const History &history, Time moment, const char *reason) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("history %s no longer knows what it held at %s", history.name,
                    c_string(printed(TimestampTzGetDatum(moment), TIMESTAMPTZOID))),
-            errdetail_internal("%s", reason), errhint("Ask about a later moment, or restore a dump."));
+            errdetail_internal("%s", reason),
+            errhint("Ask about a later moment, or restore a dump. For all keys, give hevo.touched '-infinity'."));
 }
 
 LaterLoads::LaterLoads(const History &history, Time moment) {
@@ -36,7 +37,7 @@ LaterLoads::LaterLoads(const History &history, Time moment) {
         if (!load || !load->oldest)
             continue;
         if (load->ended_at > moment) {
-            passing.push(load->id);
+            has_passing_load = true;
             continue;
         }
         const auto number = static_cast<long long>(load->id);

@@ -9,15 +9,14 @@ namespace hevo {
 struct LaterLoads {
     Vector<LoadId> loaded = make_vector<LoadId>();   // ended after the moment
     Vector<LoadId> unloaded = make_vector<LoadId>(); // counted then, and have been taken back since
-    Vector<LoadId> passing = make_vector<LoadId>();  // both came and were taken back since
     Time oldest_loaded = kNever;                     // the time of their oldest event
     bool has_adoption = false;
+    bool has_passing_load = false; // one that both came and was taken back since
 
     // Raises an error if the log, or the events of those that were taken back, are gone.
     LaterLoads(const History &history, Time moment);
 
     bool was_unloaded(LoadId load) const { return std::binary_search(unloaded.begin(), unloaded.end(), load); }
-    bool was_passing(LoadId load) const { return std::binary_search(passing.begin(), passing.end(), load); }
 };
 
 [[noreturn]] void refuse_moment(const History &history, Time moment, const char *reason);

@@ -109,7 +109,7 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
     run_round(*this, events, merge_key, *key_changes, tally);
     if (key_changes->events != nullptr && preview != nullptr) {
         std::exchange(key_changes->events, nullptr)->close();
-        ereport(WARNING, errmsg("the result may lack values that records bring along from their former keys"));
+        ereport(WARNING, errmsg("the result may be wrong in values that records bring along from their former keys"));
     }
 
     // By now this load's own markers are like any other.

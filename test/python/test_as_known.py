@@ -103,7 +103,8 @@ class AsKnown(DatabaseTest):
         return [plan for plan, in self.sql("SELECT plan FROM hevo.as_known(NULL::history, %s) ORDER BY 1", moment)]
 
     def create(self, arguments="key => '{id}'"):
-        self.sql(f"CREATE TABLE live (id integer, plan text); SELECT hevo.create_history('history', 'live', {arguments})")
+        self.sql("CREATE TABLE live (id integer, plan text)")
+        self.sql(f"SELECT hevo.create_history('history', 'live', {arguments})")
 
     def assert_refused(self, moment, reason):
         with self.assertRaisesRegex(psycopg2.errors.ObjectNotInPrerequisiteState, reason):
@@ -224,6 +225,7 @@ class AsKnown(DatabaseTest):
         then = self.now()
         earlier = self.load("a", "2024-01-01")
         self.sql("SELECT hevo.unload('history', %s); SELECT hevo.unload('history', %s)", first, earlier)
+        self.sql("SELECT hevo.seal('history', '2024-01-02')")
         self.assertEqual(self.sql("SELECT * FROM hevo.touched('history', %s)", then), [({"id": 1},)])
 
     def test_touched_since_the_beginning_needs_no_log(self):
@@ -231,3 +233,15 @@ class AsKnown(DatabaseTest):
         self.sql("TRUNCATE history")
         self.load("a", "2024-01-01")
         self.assertEqual(self.sql("SELECT * FROM hevo.touched('history', '-infinity')"), [({"id": 1},)])
+
+    def test_events_list_a_snapshot_and_a_truncate_after_the_changes_of_their_millisecond(self):
+        self.create()
+        self.load("a", "2024-01-01 00:00:00.0005")
+        self.sql("SELECT hevo.load_snapshot('history', query => $$SELECT 1 id, 'b' plan$$, at => '2024-01-01')")
+        self.load("b", "2024-01-02 00:00:00.0005")
+        truncate = {"action": "T", "table": "live", "timestamp": "2024-01-02 00:00:00.0007+00", "lsn": "0/9"}
+        self.sql("SELECT hevo.load('history', query => %s, format => 'wal2json')",
+                 f"SELECT '{json.dumps(truncate)}'::json")
+        self.assertEqual(self.sql("SELECT op, to_char(at, 'DD.US'), sequence FROM hevo.events('history')"),
+                         [("U", "01.000500", None), ("R", "01.000500", None), ("U", "02.000500", None),
+                          ("D", "02.000700", 9)])
