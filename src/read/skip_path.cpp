@@ -10,6 +10,7 @@ extern "C" {
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/prep.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/selfuncs.h"
@@ -24,10 +25,12 @@ Oid table_of(PlannerInfo *root, const RelOptInfo &table) {
     return planner_rt_fetch(table.relid, root)->relid;
 }
 
-// The node gives virtual rows, which have no transaction ids. Nor does it take part in locking rows.
+// The node gives virtual rows, which have no transaction ids. Nor can it lock rows, or fetch one again, as a statement
+// does with each table of its join once it has waited for a row.
 bool can_serve(PlannerInfo *root, const RelOptInfo &table) {
     const RangeTblEntry *entry = planner_rt_fetch(table.relid, root);
-    if (entry->tablesample != nullptr || entry->rellockmode != AccessShareLock)
+    if (entry->tablesample != nullptr || entry->rellockmode != AccessShareLock ||
+        get_plan_rowmark(root->rowMarks, table.relid) != nullptr)
         return false;
     Bitmapset *columns = nullptr;
     pull_varattnos(as_node(table.reltarget->exprs), table.relid, &columns);

@@ -286,6 +286,18 @@ class Plans(Reading):
                 self.assertNotIn(SKIP_SCAN, self.plan(query.format("hevo.valid_at(h, now())")))
         self.assertNotIn(SKIP_SCAN, self.plan("SELECT FROM history h WHERE hevo.valid_at(h, clock_timestamp())"))
 
+    def test_a_statement_that_may_wait_for_a_row_of_another_table(self):
+        self.sql("""CREATE TABLE facts AS SELECT id, timestamptz '2024-12-01' at FROM generate_series(1, 10) id;
+                    ANALYZE facts""")
+        join = "h.id = f.id AND hevo.valid_at(h, f.at)"
+        self.assertIn(SKIP_SCAN, self.plan(f"SELECT FROM facts f JOIN history h ON {join}"))
+        for statement in (f"SELECT FROM facts f JOIN history h ON {join} FOR UPDATE OF f",
+                          f"UPDATE facts f SET id = h.id FROM history h WHERE {join}",
+                          f"DELETE FROM facts f USING history h WHERE {join}",
+                          f"MERGE INTO facts f USING history h ON {join} WHEN MATCHED THEN DELETE"):
+            with self.subTest(statement):
+                self.assertNotIn(SKIP_SCAN, self.plan(statement))
+
     def test_whole_rows_system_columns_and_order(self):
         query = """SELECT h::text, ctid, tableoid FROM history h WHERE hevo.valid_at(h, '2024-12-27') ORDER BY id"""
         self.assertRegex(self.plan(query), f"^Custom Scan .{SKIP_SCAN}")
