@@ -28,6 +28,11 @@ int end_of_chain(Span<Event *> events, int from) {
     return to;
 }
 
+// A feed that sends a change of key as two messages has its delete twice: as it came, and linked to the new key.
+bool are_one_deletion(const Event &left, const Event &right) {
+    return left.is_delete() && right.is_delete() && are_tied(left, right) && (left.link == 0) != (right.link == 0);
+}
+
 // Under a deferrable constraint, rows can share a key until their transaction ends. The record shows the one that was
 // written last, and these are the others.
 class DisplacedRows {
@@ -46,6 +51,9 @@ public:
         Shown *named = std::find_if(rows_.begin(), rows_.end(), is_named);
         if (named == rows_.end() && !rows_.empty() && is_named(present))
             std::swap(present, *--named);
+        // The row from before the transaction may be stored with other values, as the source's DDL sends no event.
+        else if (named == rows_.end() && !rows_.empty() && contradicts(deletion, present.cells))
+            named = rows_.begin();
         if (named == rows_.end()) {
             rows_.shrink(0);
             return nullptr;
@@ -65,6 +73,15 @@ private:
         return true;
     }
 
+    // A NULL is no proof, since it also stands for a column that the feed has not sent.
+    bool contradicts(const Event &deletion, const Cell *row) const {
+        for (int column = 0; deletion.names_row && column < schema_.width(); column++)
+            if (schema_.role(column) == Role::Tracked && deletion.cells[column].is_set() &&
+                schema_.compare(column, deletion.cells[column], row[column]) != 0)
+                return true;
+        return false;
+    }
+
     const Schema &schema_;
     Vector<Shown> rows_;
     Time transaction_time_ = kDawn;
@@ -76,6 +93,7 @@ Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *>
     Shown shown;
     const Cell *state = before;
     DisplacedRows displaced(schema, arena);
+    const Cell *removed = nullptr;
     for (int i = 0, chained = 0; i < events.size(); i++) {
         if (i >= chained) {
             chained = end_of_chain(events, i);
@@ -88,7 +106,8 @@ Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *>
 
         displaced.begin_event(event);
         if (event.is_delete()) {
-            const Cell *removed = displaced.remove(event, shown);
+            if (i == 0 || !are_one_deletion(*events[i - 1], event))
+                removed = displaced.remove(event, shown);
             if (event.link != 0)
                 key_changes.transfer(event, removed != nullptr       ? removed
                                             : shown.cells != nullptr ? shown.cells

@@ -40,13 +40,18 @@ TEST(Displaced, ARowPassesThroughAKeyThatIsTaken) {
     expect_periods({enters("bb1"), enters("cc1"), leaves("aa1"), leaves("cc1")}, {"aa 1..4", "bb 5.."});
 }
 
+TEST(Displaced, TheOldRowHasChangedWithNoEvent) {
+    expect_periods({enters("bz1"), leaves("az1")}, {"aa 1..4", "bz 5.."});
+    expect_periods({enters("-b1"), leaves("-c1")}, {"aa 1..4", "-b 5.."});
+}
+
 TEST(Displaced, BothRowsLeave) {
     expect_periods({enters("bb1"), leaves("aa1"), leaves("bb1")}, {"aa 1..4", "bb 5..5 deleted"});
 }
 
 TEST(Displaced, AnyOtherDeleteEndsTheRecord) {
     expect_periods({enters("bb1"), deletion(ms(5))}, {"aa 1..4", "bb 5..5 deleted"});
-    expect_periods({enters("bb1"), leaves("zz1")}, {"aa 1..4", "bb 5..5 deleted"});
+    expect_periods({enters("bb1"), leaves("---")}, {"aa 1..4", "bb 5..5 deleted"});
     expect_periods({enters("bb1"), leaves("aa1", ms(5) + 1)}, {"aa 1..4", "bb 5..5 deleted"});
 }
 
