@@ -41,10 +41,22 @@ Step step_named(std::string_view words) {
     return kAnyUpdate;
 }
 
+// By its status, and by the fields that tell of later steps, which leave the status as it is.
+Step step_reached(const Json &object, const Json &previous) {
+    const auto had = [&](std::string_view field) {
+        const Json value = previous.has(field) ? previous[field] : object[field];
+        return value.is_true() || (value.is_number() && value.spelled() != "0");
+    };
+    if (had("amount_refunded") || had("refunded") || had("amount_reversed") || had("reversed"))
+        return kTakenBack;
+    const Step by_status = step_named(object["status"].text());
+    return by_status == kFinal && had("captured") ? kAfterFinal : by_status;
+}
+
 Step step_of(std::string_view type, const Json &object, const Json &previous) {
     // An update that finds its object in a final state cannot have come before the event that announced it.
     if (ends_with(type, ".updated") && previous.size() > 0 && !previous.has("status")) {
-        const Step reached = step_named(object["status"].text());
+        const Step reached = step_reached(object, previous);
         return reached >= kFinal ? reached : kAnyUpdate;
     }
     return step_named(type);

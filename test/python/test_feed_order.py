@@ -122,3 +122,28 @@ class FeedOrder(FeedTest):
         for old, new in "ab", "ba":
             self.assert_last_wins("stripe", stripe("charge.succeeded", {**charge, "v": old}),
                                   stripe("charge.updated", {**charge, "v": new}, previous_attributes={"v": old}), new)
+
+    def test_stripe_update_after_a_step_that_keeps_the_status(self):
+        self.create("id text, v text")
+        for type, field, before, after in [("charge.captured", "captured", False, True),
+                                           ("charge.refunded", "amount_refunded", 0, 5),
+                                           ("transfer.reversed", "reversed", False, True)]:
+            kind = type.split(".")[0]
+            object = {"object": kind, "id": "x", "status": "succeeded", field: after}
+            for old, new in "ab", "ba":
+                with self.subTest(type, old=old):
+                    step = stripe(type, {**object, "v": old}, previous_attributes={field: before})
+                    later = stripe(f"{kind}.updated", {**object, "v": new}, previous_attributes={"v": old})
+                    earlier = stripe(f"{kind}.updated", {**object, field: before, "v": new},
+                                     previous_attributes={"v": "c"})
+                    self.assert_last_wins("stripe", step, later, new)
+                    self.assert_last_wins("stripe", earlier, step, old)
+
+    def test_keys_that_shift_take_their_large_values_along(self):
+        self.create("id integer, v text, large text")
+        changes = [("c", 1, "a", "x"), ("c", 2, "b", "y"), ("d", 1, "a", None), ("c", 2, "a", None),
+                   ("d", 2, "b", None), ("c", 3, "b", None)]
+        self.load("debezium", *(
+            debezium(op, {"id": id, "v": v, "large": large or "__debezium_unavailable_value"}, 0 if large else 5,
+                     **oracle(100, 90 + number // 2)) for number, (op, id, v, large) in enumerate(changes)))
+        self.assertEqual(self.active("concat(id, v, large)"), ["2ax", "3by"])
