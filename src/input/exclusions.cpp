@@ -1,6 +1,7 @@
 #include "input/exclusions.h"
 
 #include "catalog/field_names.h"
+#include "input/converter.h"
 
 namespace hevo {
 namespace {
@@ -77,9 +78,12 @@ Json Exclusions::filter_record(const Json &record) const {
 Cell Exclusions::filter_cell(const Column &column, Cell cell) const {
     if (cell.is_set() && column.base_type == JSONBOID)
         return Cell::of(filter_value(column.name, Json::of(cell.value)).jsonb());
-    if (cell.is_set() && (column.base_type == JSONOID || column.base_type == TEXTOID))
-        return Cell::of(text_datum(filter_value(column.name, Json::string(view_of(cell.value))).text()));
-    return cell;
+    if (!cell.is_set() || (column.base_type != JSONOID && TypeCategory(column.base_type) != TYPCATEGORY_STRING))
+        return cell;
+    const std::string_view whole = printed(cell.value, column.base_type);
+    const std::string_view kept = filter_value(column.name, Json::string(whole)).text();
+    // What is left is spaced anew, and may no longer fit its column.
+    return kept == whole ? cell : Converter(TEXTOID, -1, column.type.oid, column.type.typmod).convert(text_datum(kept));
 }
 
 bool Exclusions::is_mentioned_in(std::string_view text) const {

@@ -160,7 +160,7 @@ class Fields(FeedTest):
                         self.assertIn("Goa", self.everything_stored())
 
     def test_a_nested_field_is_excluded_from_rows_too(self):
-        for type in "jsonb", "json", "text":
+        for type in "jsonb", "json", "text", "varchar(50)", "char(50)":
             with self.subTest(type):
                 self.create(f"id integer, address {type}", ", exclude => '{address.line1}'")
                 self.sql("""SELECT hevo.load('h', at => '2025-01-01', on_error => 'reject', query => $$
