@@ -41,6 +41,10 @@ bool is_filled_by_table(const FormData_pg_attribute &attribute) {
     return attribute.atthasdef || attribute.atthasmissing || attribute.attidentity != '\0';
 }
 
+bool has_default_or_identity(const FormData_pg_attribute &attribute) {
+    return attribute.attgenerated == '\0' && (attribute.atthasdef || attribute.attidentity != '\0');
+}
+
 // Migration tools write USING "column"::type for every change of type.
 bool is_plain_cast(const Node *expression, const char *column) {
     if (expression != nullptr && IsA(expression, TypeCast))
@@ -177,10 +181,37 @@ void Migration::alter_history(const List *commands) {
     for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(commands)) {
         if (command->subtype != AT_AddColumn || renames_.is_taken(added_name(*command)))
             continue;
+        if (const int position = find_name(live_columns_, added_name(*command)); position >= 0)
+            warn_if_local(live_columns_[position]);
         if (const Column *column = column_fed_by(added_name(*command)); column != nullptr && !is_key(*column))
             renames_.forget(added_name(*command));
     }
     save_renames();
+}
+
+bool Migration::warn_if_null_fails(const Column &column) const {
+    const bool fails = ask_attribute(history_.table, column.name, is_not_null) ||
+                       (column.type.oid != column.base_type && DomainHasConstraints(column.type.oid));
+    if (fails)
+        ereport(WARNING,
+                errmsg("writes to %s will fail unless column \"%s\" of history %s takes NULL", live_name_, column.name,
+                       history_.name),
+                errhint("Run ALTER TABLE %s %s, ALTER COLUMN %s DROP NOT NULL.", history_.name,
+                        retyping(column, without_domains(column.type)), quote_identifier(column.name)));
+    return fails;
+}
+
+// A default such as now() makes a column the history's own, which no load sets.
+void Migration::warn_if_local(const char *live_name) const {
+    const char *name = renames_.name_in_history(live_name);
+    if (column_fed_by(live_name) != nullptr || find_name(history_.excluded, name) >= 0 ||
+        !ask_attribute(history_.table, name, has_default_or_identity))
+        return;
+    ereport(WARNING,
+            errmsg("history %s fills column \"%s\" itself, and will not record that of %s", history_.name, name,
+                   live_name_),
+            errdetail("The history's column has a default that can vary, or is an identity."),
+            errhint("Run ALTER TABLE %s DROP COLUMN %s; %s.", history_.name, quote_identifier(name), track_call()));
 }
 
 void Migration::drop_columns(Names dropped) {
@@ -196,16 +227,7 @@ void Migration::drop_columns(Names dropped) {
     for (const Column *column : orphans) {
         if (is_key(*column))
             refuse("drop a key column of", psprintf("Records are told apart by \"%s\".", column->name));
-        const bool needs_value = !column->if_absent.is_set() &&
-                                 (ask_attribute(history_.table, column->name, is_not_null) ||
-                                  (column->type.oid != column->base_type && DomainHasConstraints(column->type.oid)));
-        if (needs_value)
-            ereport(WARNING,
-                    errmsg("writes to %s will fail unless column \"%s\" of history %s takes NULL", live_name_,
-                           column->name, history_.name),
-                    errhint("Run ALTER TABLE %s %s, ALTER COLUMN %s DROP NOT NULL.", history_.name,
-                            retyping(*column, without_domains(column->type)), quote_identifier(column->name)));
-        else
+        if (column->if_absent.is_set() || !warn_if_null_fails(*column))
             ereport(NOTICE, errmsg("history %s keeps column \"%s\", which %s no longer feeds", history_.name,
                                    column->name, live_name_));
     }
@@ -215,6 +237,7 @@ void Migration::drop_columns(Names dropped) {
 void Migration::check_new_column(const char *name) const {
     const char *known_as = renames_.name_in_history(name);
     const ColumnType type = without_domains(live_type(name));
+    warn_if_local(name);
     if (const Column *column = column_fed_by(name)) {
         if (!holds_all_of(without_domains(column->type), type))
             follow_types({&name, 1});
@@ -233,17 +256,30 @@ void Migration::check_new_column(const char *name) const {
     }
 }
 
+// What gives the history's column that type.
+const char *Migration::retyping_advice(const Column &column, const ColumnType &type) const {
+    if (get_rel_relkind(history_.table) == RELKIND_PARTITIONED_TABLE && is_key(column) &&
+        !history_.is_identified_by_id())
+        return "A partition key cannot change its type. Copy the history's rows to a table that has the new type, and "
+               "give that to hevo.adopt and hevo.track.";
+    const char *name = quote_identifier(column.name);
+    const char *target = spelled_type({type.oid, type.typmod, InvalidOid});
+    const char *conversion = "<the migration's expression>";
+    if (can_coerce_type(1, &column.type.oid, &type.oid, COERCION_EXPLICIT))
+        conversion = psprintf("%s::%s", name, target);
+    else if (type_is_enum(getBaseType(type.oid)))
+        conversion = psprintf("%s::text::%s", name, target);
+    return psprintf("Run ALTER TABLE %s %s USING %s; %s.", history_.name, retyping(column, type), conversion,
+                    track_call());
+}
+
 void Migration::warn_of_type(const char *live_name, const char *reason) const {
     const Column &column = *column_fed_by(live_name);
-    ColumnType type = live_type(live_name);
-    const char *change = retyping(column, type);
-    type.collation = InvalidOid;
+    const ColumnType type = live_type(live_name);
     ereport(WARNING,
             errmsg("column \"%s\" of %s has type %s, but in history %s it has type %s", live_name, live_name_,
-                   spelled_type(live_type(live_name)), history_.name, spelled_type(column.type)),
-            errdetail_internal("%s", reason),
-            errhint("Run ALTER TABLE %s %s USING %s::%s; %s.", history_.name, change, quote_identifier(column.name),
-                    spelled_type(type), track_call()));
+                   spelled_type(type), history_.name, spelled_type(column.type)),
+            errdetail_internal("%s", reason), errhint("%s", retyping_advice(column, type)));
 }
 
 // The history's owner does the widening, as it may run that role's indexes and checks. Since another role may have
@@ -362,8 +398,11 @@ void Migration::alter_table(const List *commands) {
                 rewritten.push(name);
         } else if (compat::sets_expression(*command)) {
             rewritten.push(name);
-        } else if (command->subtype == AT_DropNotNull) {
-            drops_constraint |= column_fed_by(name) != nullptr && is_key(*column_fed_by(name));
+        } else if (const Column *column = command->subtype == AT_DropNotNull ? column_fed_by(name) : nullptr) {
+            if (is_key(*column))
+                drops_constraint = true;
+            else if (ask_attribute(history_.table, column->name, is_not_null))
+                warn_if_null_fails(*column);
         } else {
             drops_constraint |= command->subtype == AT_DropConstraint;
             check_table_setting(command->subtype);

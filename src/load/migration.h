@@ -27,12 +27,15 @@ private:
     bool is_fed(const Column &column) const;
     ColumnType live_type(const char *live_name) const;
     const char *retyping(const Column &column, const ColumnType &type) const;
+    const char *retyping_advice(const Column &column, const ColumnType &type) const;
     const char *track_call() const;
 
     void save_renames();
     void check_new_column(const char *name) const;
     void follow_types(Names retyped) const;
     void warn_of_type(const char *live_name, const char *reason) const;
+    bool warn_if_null_fails(const Column &column) const;
+    void warn_if_local(const char *live_name) const;
     void warn_of_values(Names rewritten) const;
     void check_key_constraints() const;
     void check_table_setting(AlterTableType change) const;

@@ -70,7 +70,8 @@ WIDENINGS = [
     ("short", "text", "longer"), ("varchar(1)", "short", "abc"),
 ]
 OTHER_CHANGES = [("bigint", "integer"), ("integer", "text"), ("text", "integer"), ("numeric(6,2)", "numeric(6,3)"),
-                 ("integer", "numeric(9,0)"), ("bigint", "double precision"), ("timestamp", "timestamptz")]
+                 ("integer", "numeric(9,0)"), ("bigint", "double precision"), ("timestamp", "timestamptz"),
+                 ("coin", "die")]
 
 # A statement, and part of its WARNING.
 WARNINGS = [
@@ -82,6 +83,13 @@ WARNINGS = [
     ("ALTER TABLE live ADD __hevo__is_active boolean", "will not record"),
     ("CREATE VIEW v AS SELECT code FROM h; ALTER TABLE live ALTER code TYPE text", "used by a view"),
     ("ALTER TABLE h ALTER code SET NOT NULL; ALTER TABLE live DROP code", "DROP NOT NULL"),
+    ("ALTER TABLE live ALTER code SET NOT NULL; ALTER TABLE h ALTER code SET NOT NULL;"
+     "ALTER TABLE live ALTER code DROP NOT NULL", "DROP NOT NULL"),
+    ("ALTER TABLE live ADD t date; ALTER TABLE h ADD t date DEFAULT now()", 'fills column "t" itself'),
+    ("ALTER TABLE h ADD n serial; ALTER TABLE live ADD n integer", 'fills column "n" itself'),
+    ("ALTER TABLE live ALTER seen TYPE timestamptz USING to_timestamp(seen)", "USING <the migration's expression>"),
+    ("SELECT hevo.track(hevo.create_history('p', 'live', partitions => 2), 'live');"
+     "ALTER TABLE live ALTER id TYPE bigint", "A partition key cannot change"),
     ("ALTER TABLE live DROP CONSTRAINT live_pkey", "no constraint"),
     ("ALTER TABLE live DISABLE TRIGGER USER", "while a trigger is disabled"),
     ("ALTER TABLE live SET UNLOGGED", "a crash"),
@@ -94,7 +102,9 @@ QUIET = ["ALTER TABLE live ADD n integer", "ALTER TABLE live ALTER code TYPE tex
          "ALTER TABLE h ALTER id TYPE bigint; ALTER TABLE live ALTER id TYPE bigint",
          "ALTER TABLE live ALTER id TYPE bigint; ALTER TABLE h ALTER id TYPE bigint",
          "ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer", "ALTER TABLE live ALTER secret TYPE varchar(1)",
-         "ALTER TABLE h ADD n integer; ALTER TABLE live ADD n integer",
+         "ALTER TABLE h ADD n integer; ALTER TABLE live ADD n integer", "ALTER TABLE h ADD n serial",
+         "ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer DEFAULT 0",
+         "ALTER TABLE live ALTER code DROP NOT NULL",
          "ALTER TABLE live DROP code", "ALTER TABLE live ADD CONSTRAINT c CHECK (id > 0), ALTER code SET DEFAULT 'x'",
          "SELECT hevo.detach('h', 'live'); DROP TABLE live", "DROP TABLE h", "DROP TABLE live, h",
          "ALTER TABLE live RENAME TO other"]
@@ -166,13 +176,13 @@ class Migrations(DatabaseTest):
                 self.assertEqual(self.sql("SELECT v::text FROM h WHERE __hevo__is_active"), [(value,)])
 
     def test_other_changes_of_type_give_a_statement_that_works(self):
-        for before, after in self.each(OTHER_CHANGES, ""):
+        for before, after in self.each(OTHER_CHANGES, "CREATE TYPE coin AS ENUM (); CREATE TYPE die AS ENUM ()"):
             with self.subTest(before=before, after=after):
                 self.track_one(before)
                 had = self.type_of("h", "v")
-                warning = self.messages(f"ALTER TABLE live ALTER v TYPE {after} USING v::{after}")
+                warning = self.messages(f"ALTER TABLE live ALTER v TYPE {after} USING v::text::{after}")
                 self.assertEqual(self.type_of("h", "v"), had)
-                self.sql(re.search(r"WARNING.*HINT: +Run (.*)\.", warning, re.DOTALL)[1])
+                self.sql(re.search(r"WARNING.*?HINT: +Run (.*?)\.\n", warning, re.DOTALL)[1])
                 self.assertEqual(self.type_of("h", "v"), self.type_of("live", "v"))
 
     def test_the_tables_owner_need_not_own_the_history(self):
