@@ -76,7 +76,7 @@ RETURN format($query$
                  %6$s AS flag, %7$s IS TRUE AS marked, %8$s IS TRUE AS tombstone
           FROM %1$s h) given,
          LATERAL (SELECT NOT marked AND NOT tombstone
-                         AND coalesce(flag, ends IS NULL OR ends > greatest(%10$L, last_start)),
+                         AND coalesce(flag, ends IS NULL OR ends > %10$L AND ends NOT BETWEEN starts AND last_start),
                          ends IS NULL OR ends >= '9999-01-01') meant (open, endless)
     $query$, (settings).history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)),
     hevo_internal.qualified_list('h', hevo_internal.key_columns(settings)),

@@ -11,6 +11,7 @@ JAN, MID, FEB, MAR, END = "2025-01-01", "2025-01-15", "2025-02-01", "2025-03-01"
 # March and now.
 SHAPES = {
     "an open end in some years": ("dbt", [(JAN, "2040-01-01", None)], "aaaaa"),
+    "a start after the open end": ("dbt", [(JAN, "2150-01-01", None), ("2150-01-01", "2140-01-01", None)], "aaaaa"),
     "an open end at infinity": ("dbt", [(JAN, FEB, None), (FEB, "infinity", None)], "aabbb"),
     "a change dated in the future": ("dbt", [(JAN, "2100-01-01", None), ("2100-01-01", None, None)], "aaaaa"),
     "a return with the same time": ("dbt", [(JAN, FEB, None), (JAN, None, None)], "aabbb"),
