@@ -68,6 +68,11 @@ RETURN EXISTS (
            OR EXISTS (SELECT FROM regexp_matches(d.adbin::text, ':(?:op)?funcid (\d+)', 'g') called (id)
                       JOIN pg_proc p ON p.oid = called.id[1]::oid WHERE p.provolatile <> 'i')));
 
+-- For a statement that runs under another search_path: regclass prints a temporary table with no schema.
+CREATE OR REPLACE FUNCTION hevo_internal.qualified_name(relation regclass) RETURNS text
+LANGUAGE sql STABLE PARALLEL RESTRICTED
+RETURN (pg_identify_object('pg_class'::regclass, relation, 0)).identity;
+
 -- As a load matches names: exactly, else ignoring case. NULL unless that leaves one column.
 -- A name that is too long means the column that a message added for it, else the one that it was cut to.
 CREATE OR REPLACE FUNCTION hevo_internal.find_column(relation regclass, wanted text) RETURNS text

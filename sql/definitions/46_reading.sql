@@ -1,17 +1,23 @@
 
 -- Serves any relation with a history's columns, such as a view of one, or a table of foreign partitions.
-CREATE OR REPLACE FUNCTION hevo.as_of(history anyelement, at timestamptz) RETURNS SETOF anyelement
-LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SUPPORT hevo_internal.lock_while_planning
-SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION hevo_internal.as_of_query(row_type regtype) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    relation regclass := (SELECT typrelid::regclass FROM pg_type WHERE oid = pg_typeof(history));
+    relation regclass := (SELECT typrelid::regclass FROM pg_type WHERE oid = row_type);
 BEGIN
     IF hevo_internal.column_type(relation, '__hevo__valid_from') IS NULL THEN
-        RAISE wrong_object_type USING MESSAGE = format('%s is not the row type of a history', pg_typeof(history)),
+        RAISE wrong_object_type USING MESSAGE = format('%s is not the row type of a history', row_type),
             HINT = 'Name the history as a type: hevo.as_of(NULL::subscriptions, ''2024-02-01'').';
     END IF;
     PERFORM hevo_internal.begin_reading(relation);
-    RETURN QUERY EXECUTE format('SELECT * FROM %s h WHERE hevo.valid_at(h.*, $1)', relation) USING at;
+    RETURN format('SELECT * FROM %s h WHERE hevo.valid_at(h.*, $1)', hevo_internal.qualified_name(relation));
+END $$;
+
+-- It keeps the caller's search_path, which the functions in a view may need, and so qualifies every name.
+CREATE OR REPLACE FUNCTION hevo.as_of(history anyelement, at timestamptz) RETURNS SETOF anyelement
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SUPPORT hevo_internal.lock_while_planning AS $$
+BEGIN
+    RETURN QUERY EXECUTE hevo_internal.as_of_query(pg_catalog.pg_typeof(history)) USING at;
 END $$;
 COMMENT ON FUNCTION hevo.as_of IS 'the rows of a history that were in force at an instant';
 
@@ -34,7 +40,8 @@ BEGIN
     -- That is spelled as a search of the time between them, which a skip scan can serve.
     RETURN QUERY EXECUTE format($query$
         SELECT pair.key, hevo_internal.change_name(data.before, data.after), changed, data.before, data.after
-        FROM (SELECT (array_agg(%2$s))[1] AS key,
+        FROM (SELECT coalesce((array_agg(%2$s) FILTER (WHERE hevo.valid_at(h.*, $2)))[1],
+                              (array_agg(%2$s) FILTER (WHERE hevo.valid_at(h.*, $1)))[1]) AS key,
                      (array_agg(h.*) FILTER (WHERE hevo.valid_at(h.*, $1)))[1] AS before,
                      (array_agg(h.*) FILTER (WHERE hevo.valid_at(h.*, $2)))[1] AS after
               FROM %1$s h

@@ -33,9 +33,11 @@ BEGIN
     PERFORM hevo.seal(history, before);
     PERFORM hevo_internal.check_sees_every_row(history);
     removed := hevo_internal.execute_under(
-        caller_path, format('DELETE FROM %s h WHERE NOT hevo_internal.ends_after(h.*, $1)', history),
+        caller_path,
+        format('DELETE FROM %s h WHERE NOT hevo_internal.ends_after(h.*, $1)', hevo_internal.qualified_name(history)),
         date_trunc('milliseconds', before, 'UTC') - interval '1 microsecond');
-    UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp() WHERE s.history = prune.history AND removed > 0;
+    UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp()
+    WHERE s.history = prune.history AND removed > 0;
     RETURN removed;
 END $$;
 

@@ -73,7 +73,8 @@ BEGIN
     PERFORM hevo_internal.erase_from_scopes(history);
     PERFORM hevo_internal.erase_mentions(settings, resolved, digests);
     EXECUTE format('DELETE FROM %s r WHERE %s', hevo_internal.memo_table(settings), condition) USING resolved;
-    RETURN hevo_internal.execute_under(caller_path, format('DELETE FROM %s r WHERE %s', history, condition), resolved);
+    RETURN hevo_internal.execute_under(
+        caller_path, format('DELETE FROM %s r WHERE %s', hevo_internal.qualified_name(history), condition), resolved);
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo.erase(history regclass, record jsonb) RETURNS bigint

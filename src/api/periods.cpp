@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
 }
 
 namespace hevo {
@@ -37,6 +38,12 @@ std::optional<Period> period_of_row_argument(FunctionCallInfo fcinfo) {
     return known->columns.read(row);
 }
 
+// ROLLUP makes the row NULL in its totals, but would leave the row's columns as they were.
+bool is_in_grouping_sets(const PlannerInfo *root, Node *row) {
+    return root != nullptr && root->parse != nullptr && root->parse->groupingSets != NIL &&
+           list_member(get_sortgrouplist_exprs(root->parse->groupClause, root->parse->targetList), row);
+}
+
 // Answers a request to simplify a call whose first argument is a version. A call that stays is run as it is declared.
 template <typename Expand> Datum simplify(FunctionCallInfo fcinfo, Expand expand) {
     Node *node = reinterpret_cast<Node *>(PG_GETARG_POINTER(0));
@@ -45,7 +52,7 @@ template <typename Expand> Datum simplify(FunctionCallInfo fcinfo, Expand expand
     PlannerInfo *root = castNode(SupportRequestSimplify, node)->root;
     const FuncExpr &call = *castNode(SupportRequestSimplify, node)->fcall;
     const Span<Node *> arguments = items(call.args);
-    if (!compat::may_execute(call.funcid) ||
+    if (!compat::may_execute(call.funcid) || is_in_grouping_sets(root, arguments[0]) ||
         !std::all_of(arguments.begin() + 1, arguments.end(), [&](Node *time) { return is_repeatable(root, time); }))
         PG_RETURN_POINTER(nullptr);
     const std::optional<VersionFields> version = VersionFields::of(root, arguments[0]);

@@ -30,7 +30,8 @@ HEVO_FUNCTION(hevo_lock_while_planning) {
             relation_named_by(static_cast<Node *>(linitial(castNode(SupportRequestSimplify, request)->fcall->args)));
         if (OidIsValid(relation)) {
             LockRelationOid(relation, AccessShareLock);
-            find_all_inheritors(relation, AccessShareLock, nullptr);
+            if (get_rel_relkind(relation) != '\0')
+                find_all_inheritors(relation, AccessShareLock, nullptr);
         }
     }
     PG_RETURN_POINTER(nullptr);

@@ -69,5 +69,8 @@ SELECT throws_ok($$SELECT hevo.series('plans', '2024-01-05', '2024-01-06', '1 da
                  'and all those');
 RESET ROLE;
 
+SELECT is(count(*) - count(period), 1::bigint, 'the total of a ROLLUP over rows has no period')
+FROM (SELECT hevo.period(p) FROM plans p GROUP BY ROLLUP (p)) rolled_up;
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -108,5 +108,13 @@ SELECT throws_like($$SELECT hevo.changes('hashed', '{"code": "ab", "amount": "mu
 SELECT throws_ok($$SELECT hevo.changes('staged')$$, '42809', NULL, 'not a history');
 SELECT throws_ok($$SELECT hevo.diff('plans', NULL, now())$$, '22004', NULL, 'diff needs both instants');
 
+CREATE TYPE person AS (id citext, plan text);
+SELECT hevo.load(hevo.create_history('respelled', 'person', '{id}'), query => $$
+    SELECT id::citext, plan, at::date AS __hevo__source_modified_at
+    FROM (VALUES ('kim', 'free', '2024-01-01'), ('KIM', 'pro', '2024-02-01')) v (id, plan, at)$$);
+SELECT is(key ->> 'id', after ->> 'id', 'diff spells a key as its second instant does: ' || until)
+FROM (VALUES (date '2024-01-15', date '2024-02-15'), ('2024-02-15', '2024-01-15')) instants (since, until),
+     hevo.diff('respelled', since, until);
+
 SELECT * FROM finish();
 ROLLBACK;

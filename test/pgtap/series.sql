@@ -56,5 +56,25 @@ SELECT throws_ok(format('SELECT hevo.series(%s)', arguments), state, NULL, argum
     ($$'plans', '2024-01-01', '2025-01-01', '1 day', 'id + 1'$$, '42703'),
     ($$'plans', '2024-01-01', '2025-01-01', '1 day', NULL, '{id, NULL}'$$, '42703')) cases (arguments, state);
 
+SELECT throws_ok($$SELECT hevo.series(999999, '2024-01-01', '2025-01-01', '1 day')$$, '42809', NULL, 'a stale oid');
+
+CREATE VIEW floats AS SELECT *, real '1234567.9' AS single, float8 '9007199254740992' AS double FROM plans;
+SELECT is(total, digits, 'every digit of a ' || name)
+FROM (VALUES ('single', 1234567.9), ('double', 9007199254740992)) floats (name, digits),
+     hevo.series('floats', '2024-02-01', '2024-02-02', '1 day', name);
+
+CREATE TABLE rates AS SELECT citext 'FREE' AS plan, 3 AS rate;
+CREATE FUNCTION rate_of(citext) RETURNS integer LANGUAGE sql STABLE AS 'SELECT rate FROM rates WHERE plan = $1';
+CREATE VIEW rated AS SELECT *, rate_of("Plan %s") AS rate FROM plans;
+CREATE FUNCTION unnest(timestamptz[]) RETURNS timestamptz RETURN NULL::timestamptz;
+CREATE FUNCTION cardinality(timestamptz[]) RETURNS integer RETURN 0;
+SELECT is(array_agg(total), '{3}', 'a view''s functions have the caller''s search_path, which hides no built-in one')
+FROM hevo.series('rated', '2024-01-01 02:00', '2024-01-01 03:00', '1 day', 'rate');
+SELECT is(array_agg(rate), '{3}', 'so it is in as_of') FROM hevo.as_of(NULL::rated, '2024-01-01 02:00');
+
+CREATE TEMPORARY VIEW rated AS SELECT * FROM plans WHERE false;
+SET LOCAL search_path = public, pg_temp;
+SELECT is_empty($$SELECT hevo.as_of(NULL::pg_temp.rated, '2024-02-01')$$, 'a temporary view is not its namesake');
+
 SELECT * FROM finish();
 ROLLBACK;
