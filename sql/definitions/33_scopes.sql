@@ -4,6 +4,9 @@
 CREATE OR REPLACE FUNCTION hevo_internal.is_in_a_scope(history uuid, column_number integer) RETURNS boolean
     AS 'MODULE_PATHNAME', 'hevo_is_in_a_scope' LANGUAGE c STABLE STRICT;
 
+CREATE OR REPLACE FUNCTION hevo_internal.relabel_scopes(history uuid, column_number integer, renaming pg_ddl_command)
+RETURNS void AS 'MODULE_PATHNAME', 'hevo_relabel_scopes' LANGUAGE c STRICT;
+
 CREATE OR REPLACE FUNCTION hevo_internal.erase_from_scopes(history regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_erase_from_scopes' LANGUAGE c;
 

@@ -133,16 +133,33 @@ BEGIN
     END LOOP;
 END $$;
 
--- Renaming a value of an enum changes the text of the keys that have it.
-CREATE OR REPLACE FUNCTION hevo_internal.check_renamed_enum() RETURNS event_trigger
+-- Renaming a value of an enum changes the text of the keys and the scopes that have it.
+CREATE OR REPLACE FUNCTION hevo_internal.follow_renamed_enum() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings;
+    affected record;
 BEGIN
-    PERFORM hevo_internal.refuse_ddl(s.history, 'change the text of the key',
-        'Its records, or its erased ones, are known by a hash of that text. Add a value to the enum instead.')
-    FROM hevo_internal.settings s, hevo_internal.key_types(s.history, s.key) part
-    WHERE (s.long_key OR s.has_erasures)
-      AND part.type IN (SELECT objid FROM pg_event_trigger_ddl_commands()
-                        WHERE hevo_internal.renames_enum_value(command));
+    IF NOT EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE hevo_internal.renames_enum_value(command)) THEN
+        RETURN;
+    END IF;
+    FOR affected IN
+        SELECT s AS settings, part.name, part.is_nested
+        FROM hevo_internal.settings s, hevo_internal.key_types(s.history, s.column_names) part
+        WHERE part.type IN (SELECT objid FROM pg_event_trigger_ddl_commands())
+    LOOP
+        settings := affected.settings;
+        IF affected.name = ANY (settings.key) AND (settings.long_key OR settings.has_erasures) THEN
+            PERFORM hevo_internal.refuse_ddl(settings.history, 'change the text of the key',
+                'Its records, or its erased ones, are known by a hash of that text. Add a value to the enum instead.');
+        ELSIF affected.is_nested THEN
+            PERFORM hevo_internal.check_not_in_a_scope(settings, affected.name, 'rename a value inside');
+        ELSE
+            PERFORM hevo_internal.relabel_scopes(settings.id, array_position(settings.column_names, affected.name) - 1,
+                                                 command)
+            FROM pg_event_trigger_ddl_commands();
+        END IF;
+    END LOOP;
 END $$;
 
 -- Runs with the rights of whoever altered the table, because it evaluates their defaults. Remembered events get a

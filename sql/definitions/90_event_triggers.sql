@@ -18,7 +18,7 @@ CREATE EVENT TRIGGER hevo_history_subscribed ON ddl_command_end
     WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION')
     EXECUTE FUNCTION hevo_internal.check_subscribed_tables();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
-    EXECUTE FUNCTION hevo_internal.check_renamed_enum();
+    EXECUTE FUNCTION hevo_internal.follow_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.check_new_feeder();
 CREATE EVENT TRIGGER hevo_history_grant ON ddl_command_start WHEN TAG IN ('GRANT', 'REVOKE')

@@ -37,6 +37,14 @@ Oid partition_root(Oid table) {
     return ancestors != NIL ? llast_oid(ancestors) : table;
 }
 
+// nullptr if the command is not ALTER TYPE ... RENAME VALUE.
+const AlterEnumStmt *enum_renaming_argument(FunctionCallInfo fcinfo, int number) {
+    Node *statement = reinterpret_cast<CollectedCommand *>(PG_GETARG_POINTER(number))->parsetree;
+    const bool is_renaming =
+        statement != nullptr && IsA(statement, AlterEnumStmt) && castNode(AlterEnumStmt, statement)->oldVal != nullptr;
+    return is_renaming ? castNode(AlterEnumStmt, statement) : nullptr;
+}
+
 } // namespace
 
 HEVO_FUNCTION(hevo_column_name_for) {
@@ -145,9 +153,14 @@ HEVO_FUNCTION(hevo_truncated) {
 }
 
 HEVO_FUNCTION(hevo_renames_enum_value) {
-    Node *statement = reinterpret_cast<CollectedCommand *>(PG_GETARG_POINTER(0))->parsetree;
-    PG_RETURN_BOOL(statement != nullptr && IsA(statement, AlterEnumStmt) &&
-                   castNode(AlterEnumStmt, statement)->oldVal != nullptr);
+    PG_RETURN_BOOL(enum_renaming_argument(fcinfo, 0) != nullptr);
+}
+
+// Only an event trigger has such a command to pass.
+HEVO_FUNCTION(hevo_relabel_scopes) {
+    if (const AlterEnumStmt *renaming = enum_renaming_argument(fcinfo, 2))
+        relabel_scopes(*PG_GETARG_UUID_P(0), PG_GETARG_INT32(1), *renaming);
+    PG_RETURN_VOID();
 }
 
 HEVO_FUNCTION(hevo_mirror_type_changes) {

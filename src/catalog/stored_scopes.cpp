@@ -67,8 +67,12 @@ public:
         context_->ecxt_scantuple = row_;
     }
 
-    bool keeps_order() const {
-        return TypeCategory(old_.atttypid) == TypeCategory(new_.oid) && old_.attcollation == new_.collation;
+    bool keeps_order(const Json &range) const {
+        if (TypeCategory(old_.atttypid) != TypeCategory(new_.oid) || old_.attcollation != new_.collation)
+            return false;
+        const Json from = range["from"];
+        const Json until = range["until"];
+        return !is_before(from, until, old_.atttypid) || is_before(convert(from), convert(until), new_.oid);
     }
 
     Json convert(const Json &value) const {
@@ -81,6 +85,13 @@ public:
     }
 
 private:
+    bool is_before(const Json &left, const Json &right, Oid type) const {
+        FmgrInfo *order = &lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
+        return !left.is_null() && !right.is_null() && OidIsValid(order->fn_oid) &&
+               DatumGetInt32(FunctionCall2Coll(order, new_.collation, parsed(c_string(left.spelled()), type),
+                                               parsed(c_string(right.spelled()), type))) < 0;
+    }
+
     int position_;
     FormData_pg_attribute old_;
     ColumnType new_;
@@ -121,13 +132,26 @@ void retype_scopes(Oid history, Oid memo_table, const AlterTableCmd &command) {
         // The log shows a scope as it was given.
         if (entry.is_null() || !has_effect)
             return;
-        if (entry.is_object() && !retyping.keeps_order())
+        if (entry.is_object() && !retyping.keeps_order(entry))
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("cannot change how column \"%s\" is sorted, as a snapshot's scope has a range of it",
                            command.name),
                     errhint("Seal the history past those snapshots first, with hevo.seal."));
         scope = with_entry(scope, name,
                            changed_entry(entry, [&](std::optional<Json> &value) { value = retyping.convert(*value); }));
+    });
+    announce_marker_change();
+}
+
+void relabel_scopes(const pg_uuid_t &history, int column_number, const AlterEnumStmt &renaming) {
+    const char *name = stored_name_of(column_number);
+    const auto relabel = [&](std::optional<Json> &value) {
+        if (value->text() == renaming.oldVal)
+            value = Json::string(renaming.newVal);
+    };
+    change_scopes(history, [&](Datum &scope, bool has_effect) {
+        if (const Json entry = Json::of(scope)[name]; has_effect && !entry.is_null())
+            scope = with_entry(scope, name, changed_entry(entry, relabel));
     });
     announce_marker_change();
 }

@@ -1,5 +1,6 @@
 #include "input/scope_argument.h"
 
+#include "catalog/field_names.h"
 #include "catalog/stored_scopes.h"
 #include "input/converter.h"
 
@@ -14,7 +15,9 @@ namespace {
 }
 
 const Column &column_named(const History &history, const char *name) {
-    const int index = find_name(history.column_names, name);
+    int index = find_name(history.column_names, column_name_for(name));
+    if (index < 0)
+        index = find_name(history.column_names, c_string(cut_name(name)));
     if (index < 0 || index == history.id_column || history.is_audit_column(index))
         ereport(
             ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),

@@ -13,18 +13,18 @@ SELECT is_empty($$SELECT proname FROM functions WHERE pronamespace = 'hevo'::reg
 SELECT is_empty($$SELECT relname FROM pg_class WHERE relnamespace = 'hevo'::regnamespace AND relkind = 'v'
                   AND obj_description(oid, 'pg_class') IS NULL$$, 'so has every public view');
 SELECT isnt(obj_description('hevo.load_result'::regtype, 'pg_type'), NULL, 'and the public type');
-SELECT is_empty($$SELECT proname FROM functions WHERE (prosecdef OR lanname = 'plpgsql')
-                  AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE$$,
-                  'PL/pgSQL pins its search_path');
+SELECT bag_eq($$SELECT proname::text FROM functions WHERE (prosecdef OR lanname = 'plpgsql')
+                AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE$$, ARRAY['as_of'],
+              'PL/pgSQL pins its search_path, unless it qualifies every name');
 SELECT bag_eq('SELECT proname::text FROM functions WHERE prosecdef',
               ARRAY['create_memo_table', 'create_memo_index', 'follow_alteration', 'follow_drop',
-                    'check_renamed_enum'],
+                    'follow_renamed_enum'],
               'few functions run with raised rights');
 SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND proparallel <> 'u'$$,
                 'no volatile function runs in parallel');
 SELECT set_eq($$SELECT proname || ' ' || provolatile::text || proparallel::text FROM functions
                 WHERE pronamespace = 'hevo'::regnamespace AND provolatile <> 'v'$$,
-              ARRAY['valid_at is', 'valid_during is', 'period is', 'id ss', 'as_of sr', 'series sr',
+              ARRAY['valid_at is', 'valid_during is', 'period is', 'id ss', 'as_of sr', 'series su',
                     'diff su', 'changes su', 'verify su', 'as_known su', 'touched su', 'events su'],
               'only the functions that write nothing are stable or immutable');
 SELECT is_empty($$SELECT relname FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relkind = 'r'

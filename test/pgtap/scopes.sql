@@ -106,5 +106,24 @@ SELECT is(tried($$SELECT with_ids('CASE WHEN id > 50 THEN id END')$$), 50, 'a mi
 SELECT throws_like(format('SELECT with_ids(%L)', id), 'every row%' || reason, 'all rows rejected: ' || id)
 FROM (VALUES ($$'#' || id$$, '%"#1"%'), ('NULL::integer', '%NULL or missing'), ('1', '%same key%')) ids (id, reason);
 
+CREATE TYPE mood AS ENUM ('sad', 'fine');
+CREATE TYPE side AS ENUM ('left');
+CREATE TABLE feelings AS
+    SELECT 1 id, mood 'sad' mood, '{left}'::side[] sides, timestamp '2024-01-01 10:00' felt,
+           5 AS a_name_that_is_longer_than_the_63_bytes_that_postgresql_keeps_of_it;
+SELECT hevo.load_snapshot(hevo.create_history('moods', 'feelings', '{id}'), 'feelings', '2024-02-01', scope => $${
+    "mood": "sad", "sides": "{left}", "felt": {"from": "2024-01-01 09:00", "until": "2024-01-01 11:00"},
+    "a_name_that_is_longer_than_the_63_bytes_that_postgresql_keeps_of_it": {"from": 1, "until": 9}}$$);
+ALTER TYPE mood RENAME VALUE 'sad' TO 'blue';
+UPDATE feelings SET id = 2;
+SELECT hevo.load('moods', 'feelings', at => '2024-01-15');
+SELECT is(array_agg(id), '{2}', 'a scope follows a renamed value of an enum, and takes a column by its uncut name')
+FROM moods WHERE __hevo__marked_deleted;
+SELECT throws_ok(statement, state, NULL, statement)
+FROM (VALUES ($$ALTER TYPE side RENAME VALUE 'left' TO 'port'$$, '2BP01'),
+             ('ALTER TABLE moods ALTER felt TYPE date', '0A000'),
+             ($$ALTER TABLE moods ALTER felt TYPE timestamp USING date '2025-01-01' - (felt - '2024-01-01')$$, '0A000'))
+     refusals (statement, state);
+
 SELECT * FROM finish();
 ROLLBACK;
