@@ -19,6 +19,9 @@ class Bench:
     def __init__(self, rows: int, runs: int) -> None:
         self.rows = rows
         self.runs = runs
+        self.connect()
+
+    def connect(self) -> None:
         self.connection = psycopg2.connect("")
         self.connection.autocommit = True
 

@@ -61,6 +61,9 @@ def update_times(bench: Bench, tables: list[Watched]) -> list[float]:
         if live.closed_versions:
             bench.expect(f"(SELECT count(*) FROM {live.closed_versions}) = "
                          f"(SELECT count(*) FROM {live.table} WHERE seats = 2)")
+    # periods keeps a plan for each row that it has closed, and those would slow all that follows.
+    bench.connection.close()
+    bench.connect()
     microseconds = bench.microseconds(*(f"""\\set serial random(0, {bench.rows - 1})
         UPDATE {live.table} SET seats = seats + 1 WHERE id = (SELECT id FROM change(:serial, 0, 0))"""
                                         for live in tables))
