@@ -92,7 +92,7 @@ void LeafReader::move_to(BlockNumber block) {
 OffsetNumber LeafReader::search_page(BTScanInsert key) const {
     int low = P_FIRSTDATAKEY(links());
     int high = PageGetMaxOffsetNumber(page()) + 1;
-    constexpr int kPrefetched = 16;
+    constexpr int kPrefetched = 64;
     const int stride = (high - low) / kPrefetched + 1;
     for (int offset = low; offset < high; offset += stride)
         __builtin_prefetch(entry(offset));
