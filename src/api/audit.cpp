@@ -25,8 +25,8 @@ const History &open_to_audit(Oid table) {
     return history;
 }
 
-ReturnSetInfo &begin_result(FunctionCallInfo fcinfo) {
-    InitMaterializedSRF(fcinfo, 0);
+ReturnSetInfo &begin_result(FunctionCallInfo fcinfo, bits32 flags = 0) {
+    InitMaterializedSRF(fcinfo, flags);
     return *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
 }
 
@@ -39,13 +39,9 @@ template <typename Wanted> Cell as_object(const History &history, const Cell *ce
     return Cell::of(object.finish());
 }
 
-bool is_in_key(const History &history, int column) {
-    return std::count(history.key.begin(), history.key.end(), column) > 0;
-}
-
 Cell key_of(const History &history, const Cell *cells) {
     return as_object(history, cells, [&](int column) {
-        return history.key.empty() ? column == history.id_column : is_in_key(history, column);
+        return history.key.empty() ? column == history.id_column : history.is_key_column(column);
     });
 }
 
@@ -53,8 +49,9 @@ Cell key_of(const History &history, const Cell *cells) {
 Cell data_of(const History &history, const Event &event) {
     if (event.is_delete())
         return {};
-    return as_object(history, event.cells,
-                     [&](int column) { return history.roles[column] == Role::Tracked || is_in_key(history, column); });
+    return as_object(history, event.cells, [&](int column) {
+        return history.roles[column] == Role::Tracked || history.is_key_column(column);
+    });
 }
 
 template <std::size_t kWidth> void put_row(ReturnSetInfo &result, const std::array<Cell, kWidth> &cells) {
@@ -96,8 +93,7 @@ HEVO_FUNCTION(hevo_as_known) {
 
 HEVO_FUNCTION(hevo_shortened_keys) {
     const History &history = open_to_audit(PG_GETARG_OID(0));
-    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    auto &result = *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
+    ReturnSetInfo &result = begin_result(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     each_shortened_record(history, PG_GETARG_TIMESTAMPTZ(1),
                           [&](const Cell *record) { put_row(result, std::array{key_of(history, record)}); });
     return 0;

@@ -95,6 +95,7 @@ struct History {
     // In the order of Control.
     std::array<const char *, 3> own_controls() const { return {time_column, op_column, sequence_column}; }
     bool is_identified_by_id() const { return !identity.empty() && identity[0].column == id_column; }
+    bool is_key_column(int column) const { return std::find(key.begin(), key.end(), column) != key.end(); }
     bool is_audit_column(int column) const { return audit && (column == audit->actor || column == audit->transaction); }
     Datum id_datum() const { return PointerGetDatum(&id); }
 };

@@ -57,6 +57,17 @@ const char *spelled_position(XLogRecPtr position) {
     return DatumGetCString(DirectFunctionCall1(pg_lsn_out, LSNGetDatum(position)));
 }
 
+const char *quoted(std::string_view text, char quote) {
+    StringInfoData result;
+    initStringInfo(&result);
+    for (const char byte : text) {
+        if (byte == quote)
+            appendStringInfoChar(&result, quote);
+        appendStringInfoChar(&result, byte);
+    }
+    return psprintf("%c%s%c", quote, result.data, quote);
+}
+
 void Connection::open(const Login &login) {
     server_ = login.server;
     has_told_of_lock_ = false;

@@ -78,5 +78,7 @@ TimestampTz source_deadline(TimestampTz from = GetCurrentTimestamp());
 void pause_for(int milliseconds);
 
 const char *spelled_position(XLogRecPtr position);
+// Doubles the quotes inside and escapes nothing else, as the replication protocol knows no backslash.
+const char *quoted(std::string_view text, char quote);
 
 } // namespace hevo

@@ -10,12 +10,8 @@ const char *query_for(const FollowedTable &table) {
     StringInfoData columns;
     initStringInfo(&columns);
     // Always quoted, as the source's version may have keywords that ours lacks.
-    for (const SentColumn &column : Layout::of_catalog(table).columns) {
-        appendStringInfoString(&columns, columns.len > 0 ? ", \"" : "\"");
-        for (const char byte : std::string_view(column.name))
-            appendBinaryStringInfo(&columns, byte == '"' ? "\"\"" : &byte, byte == '"' ? 2 : 1);
-        appendStringInfoChar(&columns, '"');
-    }
+    for (const SentColumn &column : Layout::of_catalog(table).columns)
+        appendStringInfo(&columns, "%s%s", columns.len > 0 ? ", " : "", quoted(column.name, '"'));
     StringInfoData query;
     initStringInfo(&query);
     for (const char *part : table.rows_from)

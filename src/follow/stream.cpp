@@ -29,18 +29,6 @@ bool contains(Span<const Oid> relations, Oid relation) {
     return std::find(relations.begin(), relations.end(), relation) != relations.end();
 }
 
-// The replication protocol knows no backslash in a quoted string.
-const char *quoted(std::string_view text, char quote) {
-    StringInfoData result;
-    initStringInfo(&result);
-    for (const char byte : text) {
-        if (byte == quote)
-            appendStringInfoChar(&result, quote);
-        appendStringInfoChar(&result, byte);
-    }
-    return psprintf("%c%s%c", quote, result.data, quote);
-}
-
 [[noreturn]] void refuse_message(const Connection &connection, const char *what) {
     ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("server \"%s\" sent %s", connection.server(), what));
 }

@@ -36,7 +36,7 @@ RowReader::RowReader(const Layout &layout, const FollowedTable &table, EventBuil
         const int column = column_for(sent, table, history);
         if (column < 0)
             continue;
-        const bool is_key = std::find(history.key.begin(), history.key.end(), column) != history.key.end();
+        const bool is_key = history.is_key_column(column);
         if (is_key)
             key_.push(wires_.size());
         Wire &wire = wires_.push({position, column, is_key, sent.identifies_row});

@@ -91,7 +91,7 @@ const Column *Migration::column_fed_by(const char *live_name) const {
 }
 
 bool Migration::is_key(const Column &column) const {
-    return std::count(history_.key.begin(), history_.key.end(), &column - history_.columns.begin()) > 0;
+    return history_.is_key_column(static_cast<int>(&column - history_.columns.begin()));
 }
 
 bool Migration::is_fed(const Column &column) const {
