@@ -113,5 +113,13 @@ SELECT sent('trial', '2024-01-05'), sent('other', '2024-01-01 00:00:00.0007');
 SELECT is(listed, 'pro kept 03-01, trial kept 01-05', 'but otherwise makes way for them') FROM starts;
 SELECT is_empty($$SELECT hevo.verify('dimension')$$);
 
+CREATE TYPE reading AS (id integer, level integer);
+SELECT FROM hevo.load(hevo.create_history('levels', 'reading', '{id}'), at => '2024-01-01', on_error => 'reject',
+                      query => $$SELECT id, 1 AS level FROM unnest('{1, NULL, NULL}'::integer[]) id$$);
+SELECT results_eq($$SELECT s.rejects::integer, memory_bytes > 0, last_load_id = load_id,
+                           last_load_at - started_at = elapsed
+                    FROM hevo.status s JOIN hevo.loads USING (history) WHERE history = 'levels'::regclass$$,
+                  'VALUES (2, true, true, true)', 'the status has the rejects, the memory''s size and the last load');
+
 SELECT * FROM finish();
 ROLLBACK;
