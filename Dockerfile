@@ -5,7 +5,7 @@ FROM postgres:$PG_MAJOR AS build
 RUN apt-get update && \
     apt-get install -y --no-install-recommends g++ make libssl-dev postgresql-server-dev-$PG_MAJOR
 COPY Makefile hevo_history.control /source/
-COPY sql /source/sql
+COPY extension /source/extension
 COPY src /source/src
 RUN make -C /source -j"$(nproc)" install DESTDIR=/staged
 

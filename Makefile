@@ -4,10 +4,10 @@ EXTENSION = hevo_history
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)/$(EXTENSION).control)
 
 MODULE_big = $(EXTENSION)
-OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/*/*.cpp)))
-DATA = $(patsubst $(root)/%,%,$(wildcard $(root)/sql/updates/*.sql))
+OBJS := $(patsubst $(root)/%.cpp,%.o,$(sort $(wildcard $(root)/src/*/*.cpp $(root)/src/*/*/*.cpp)))
 INSTALL_SQL = $(EXTENSION)--$(EXTVERSION).sql
-UPDATE_SQL = $(patsubst $(root)/sql/updates/%/,$(EXTENSION)--%--$(EXTVERSION).sql,$(dir $(wildcard $(root)/sql/updates/*/before.sql)))
+RELEASES = $(notdir $(wildcard $(root)/extension/updates/[0-9]*))
+UPDATE_SQL = $(RELEASES:%=$(EXTENSION)--%--$(EXTVERSION).sql)
 DATA_built = $(INSTALL_SQL) $(UPDATE_SQL)
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
@@ -43,20 +43,15 @@ srcdir = $(root)
 VPATH =
 vpath %.cpp $(root)
 vpath %.control $(root)
-vpath sql/%.sql $(root)
 $(OBJS): | $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS))))
 $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS)))):
 	mkdir -p $@
 
-# A script is the definitions, between the one-time steps in directory $(1) and those that all scripts share.
-sql_parts = $(root)/sql/include/preamble.sql $(foreach pattern,$(1)/before* $(root)/sql/unreleased/before* \
-	$(root)/sql/definitions/* $(1)/after* $(root)/sql/unreleased/after*,$(sort $(wildcard $(pattern).sql)))
-
 # The directories are listed so that removing a part rebuilds the scripts too.
-$(DATA_built): $(wildcard $(root)/sql/*/ $(root)/sql/*/*.sql $(root)/sql/updates/*/*.sql)
+$(DATA_built): $(shell find $(root)/extension)
 
 $(INSTALL_SQL):
-	cat $(call sql_parts,$(root)/sql/install) > $@
+	bash $(root)/extension/assemble > $@
 
 $(UPDATE_SQL): $(EXTENSION)--%--$(EXTVERSION).sql:
-	cat $(call sql_parts,$(root)/sql/updates/$*) > $@
+	bash $(root)/extension/assemble $* > $@

@@ -16,7 +16,7 @@ endif()
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_library(LIBPQ pq HINTS ${pg_libdir} REQUIRED)
 
-file(GLOB module_sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB_RECURSE module_sources CONFIGURE_DEPENDS src/*.cpp)
 list(REMOVE_ITEM module_sources ${core_sources})
 add_library(hevo_history MODULE ${module_sources})
 set_target_properties(hevo_history PROPERTIES PREFIX "" INSTALL_RPATH_USE_LINK_PATH ON)
@@ -32,28 +32,22 @@ file(STRINGS hevo_history.control version REGEX "^default_version")
 string(REGEX REPLACE ".*'(.*)'" "\\1" version "${version}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hevo_history.control)
 
-# A script is the definitions, between the one-time steps in a directory and those that all scripts share.
-function(add_sql_script versions directory)
+file(GLOB_RECURSE sql_parts CONFIGURE_DEPENDS extension/*)
+
+# Any further argument is the release that the script updates.
+function(add_sql_script versions)
     set(script ${PROJECT_BINARY_DIR}/hevo_history--${versions}.sql)
-    set(parts ${PROJECT_SOURCE_DIR}/sql/include/preamble.sql)
-    foreach(pattern ${directory}/before*.sql sql/unreleased/before*.sql sql/definitions/*.sql
-                    ${directory}/after*.sql sql/unreleased/after*.sql)
-        file(GLOB found CONFIGURE_DEPENDS ${pattern})
-        list(APPEND parts ${found})
-    endforeach()
-    add_custom_command(OUTPUT ${script} COMMAND ${CMAKE_COMMAND} -E cat ${parts} > ${script} DEPENDS ${parts})
+    add_custom_command(OUTPUT ${script} DEPENDS ${sql_parts}
+                       COMMAND bash ${PROJECT_SOURCE_DIR}/extension/assemble ${ARGN} > ${script})
     add_custom_target(sql_${versions} ALL DEPENDS ${script})
     install(FILES ${script} DESTINATION ${pg_sharedir}/extension)
 endfunction()
 
-add_sql_script(${version} sql/install)
-file(GLOB updates CONFIGURE_DEPENDS sql/updates/*/before.sql)
-foreach(first_step ${updates})
-    cmake_path(GET first_step PARENT_PATH directory)
-    cmake_path(GET directory FILENAME old_version)
-    add_sql_script(${old_version}--${version} ${directory})
+add_sql_script(${version})
+file(GLOB releases RELATIVE ${PROJECT_SOURCE_DIR}/extension/updates CONFIGURE_DEPENDS extension/updates/[0-9]*)
+foreach(release ${releases})
+    add_sql_script(${release}--${version} ${release})
 endforeach()
 
-file(GLOB released_updates CONFIGURE_DEPENDS sql/updates/*.sql)
 install(TARGETS hevo_history LIBRARY DESTINATION ${pg_pkglibdir})
-install(FILES hevo_history.control ${released_updates} DESTINATION ${pg_sharedir}/extension)
+install(FILES hevo_history.control DESTINATION ${pg_sharedir}/extension)

@@ -1,13 +1,13 @@
 // hevo.as_known, and what hevo.touched and hevo.events need of the memo table.
 
 #include "api/call.h"
-#include "audit/as_known.h"
-#include "audit/events.h"
 #include "catalog/cache.h"
 #include "catalog/rights.h"
+#include "engine/rows.h"
 #include "pg/json.h"
 #include "pg/visibility.h"
-#include "store/rows.h"
+#include "read/as_known.h"
+#include "read/events.h"
 
 namespace hevo {
 namespace {

@@ -1,7 +1,7 @@
 // The arguments and results of SQL-callable functions.
 #pragma once
 
-#include "load/intake.h"
+#include "sources/loading/intake.h"
 
 // Declares a function of the module, whose body follows.
 #define HEVO_FUNCTION(name)                                                                                            \

@@ -3,12 +3,12 @@
 #include "api/call.h"
 #include "catalog/cache.h"
 #include "catalog/rights.h"
-#include "feed/feed_decoder.h"
-#include "input/row_decoder.h"
-#include "load/changes.h"
-#include "load/snapshot.h"
-#include "load/track.h"
 #include "pg/owner.h"
+#include "sources/feeds/feed_decoder.h"
+#include "sources/loading/changes.h"
+#include "sources/rows/row_decoder.h"
+#include "sources/snapshots/snapshot.h"
+#include "sources/tracking/track.h"
 
 namespace hevo {
 namespace {

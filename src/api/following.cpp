@@ -1,9 +1,9 @@
 // hevo.sync and hevo.unfollow, and what their SQL asks of the module.
 
 #include "api/call.h"
-#include "catalog/widening.h"
-#include "follow/login.h"
-#include "follow/sync.h"
+#include "schema/widening.h"
+#include "sources/following/connection.h"
+#include "sources/following/sync.h"
 
 namespace hevo {
 namespace {

@@ -2,12 +2,12 @@
 
 #include "api/call.h"
 #include "catalog/rights.h"
-#include "catalog/version.h"
-#include "feed/feed_decoder.h"
-#include "load/changes.h"
-#include "load/snapshot.h"
-#include "load/unload.h"
-#include "store/locks.h"
+#include "catalog/tables.h"
+#include "engine/locks.h"
+#include "sources/feeds/feed_decoder.h"
+#include "sources/loading/changes.h"
+#include "sources/loading/unload.h"
+#include "sources/snapshots/snapshot.h"
 
 namespace hevo {
 namespace {

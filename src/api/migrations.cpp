@@ -1,7 +1,7 @@
-// The event triggers' way to load/migration.h: finds the trackings that a statement concerns.
+// The event triggers' way to sources/tracking/migration.h: finds the trackings that a statement concerns.
 
 #include "api/call.h"
-#include "load/migration.h"
+#include "sources/tracking/migration.h"
 
 namespace hevo {
 namespace {

@@ -4,8 +4,8 @@
 #include "catalog/cache.h"
 #include "catalog/ids.h"
 #include "catalog/rights.h"
-#include "store/closing_load.h"
-#include "store/rows.h"
+#include "engine/rows.h"
+#include "read/events.h"
 
 extern "C" {
 #include "nodes/nodeFuncs.h"

@@ -2,15 +2,14 @@
 
 #include "api/call.h"
 #include "catalog/cache.h"
-#include "catalog/field_names.h"
 #include "catalog/markers.h"
+#include "catalog/names.h"
 #include "catalog/rights.h"
 #include "catalog/stored_scopes.h"
 #include "catalog/tables.h"
-#include "catalog/type_changes.h"
-#include "catalog/version.h"
 #include "pg/owner.h"
 #include "pg/sql.h"
+#include "schema/memo_types.h"
 
 extern "C" {
 #include "catalog/partition.h"

@@ -1,10 +1,12 @@
-// What a backend keeps from one load to the next, so that a load of one row need not look it all up.
+// Opening a history, and what a backend keeps between loads so that a load of one row need not look it all up.
 #pragma once
 
 #include "catalog/history.h"
+#include "pg/guard.h"
 
 namespace hevo {
 
+// What a backend keeps from one load to the next, so that a load of one row need not look it all up.
 // Counts the invalidations of relations and schemas that this backend has received, from 1.
 uint64 catalog_changes();
 
@@ -38,5 +40,9 @@ struct Feeder {
 };
 
 Feeder feeder_of(const TriggerData &trigger);
+
+// Guards a load against the user's code that it runs: queries, casts, constraints and triggers.
+// Locks keep out only other backends. While the work runs, this one can neither alter the history nor load into it.
+void keep_in_use(const History &history, Work work);
 
 } // namespace hevo

@@ -1,12 +1,76 @@
 // A history as a load needs it: its settings, and where its columns are in its two tables.
 #pragma once
 
-#include "catalog/kept_columns.h"
-#include "catalog/memo_columns.h"
 #include "catalog/names.h"
 #include "core/schema.h"
+#include "pg/server.h"
+
+namespace hevo::memo_column {
+
+// The columns that a memo table has besides the history's data columns. 38_storage.sql creates them.
+enum Name {
+    kMillisecond,
+    kPlace,
+    kTime,
+    kSequence,
+    kIngestedAt,
+    kLoadId,
+    kOp,
+    kOrigin,
+    kOmitsValues,
+    kBegan,
+    kUnchanged,
+    kLink,
+    // A table from 0.1.0 that is as wide as PostgreSQL allows has no room for these.
+    kMovedBy,
+    kLog,
+    kSkew,
+    kSubsequence,
+    kNamesRow,
+    kCount
+};
+
+struct Definition {
+    const char *name;
+    Oid type;
+};
+
+constexpr std::array<Definition, kCount> kDefinitions{{
+    {"__hevo_memo_millisecond", TIMESTAMPTZOID},
+    {"__hevo_memo_place", INT4OID},
+    {"__hevo__source_modified_at", TIMESTAMPTZOID},
+    {"__hevo__sequence", INT8OID},
+    {"__hevo__ingested_at", TIMESTAMPTZOID},
+    {"__hevo__load_id", INT8OID},
+    {"__hevo_op_type", CHAROID},
+    {"__hevo_memo_origin", CHAROID},
+    {"__hevo_memo_echo", BOOLOID},
+    {"__hevo_memo_began", BOOLOID},
+    {"__hevo__unchanged", BYTEAOID},
+    {"__hevo_memo_link", JSONBOID},
+    {"__hevo_memo_moved_by", INT8OID},
+    {"__hevo_memo_log", INT8OID},
+    {"__hevo_memo_skew", INT8OID},
+    {"__hevo_memo_subsequence", BYTEAOID},
+    {"__hevo_memo_names_row", BOOLOID},
+}};
+
+} // namespace hevo::memo_column
 
 namespace hevo {
+
+// The columns of the tool that a history was adopted from, where loads keep them true: adopt's keep_columns.
+struct KeptColumns {
+    // In the order of settings.kept_columns.
+    enum Meaning { kStart, kEnd, kActive, kUpdatedAt, kVersionId, kSynced, kTombstone, kCount };
+
+    bool any = false;
+    std::array<AttrNumber, kCount> attributes{}; // InvalidAttrNumber for one that the table lacks
+    bool end_is_exclusive = false;
+    std::optional<TimestampTz> open_end; // the end of an active version; empty for NULL
+    // The last adopted start that has digits below the millisecond.
+    TimestampTz last_fine_start = DT_NOBEGIN;
+};
 
 enum class IdStrategy { Fields, Payload, FileRow, RowNumber, MongoDb, Given, None };
 

@@ -3,7 +3,7 @@
 
 #include "catalog/history.h"
 #include "core/timeline.h"
-#include "pg/callback.h"
+#include "pg/guard.h"
 
 namespace hevo {
 

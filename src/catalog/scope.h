@@ -5,6 +5,7 @@
 #pragma once
 
 #include "catalog/history.h"
+#include "core/marker.h"
 #include "pg/json.h"
 
 namespace hevo {
@@ -47,5 +48,35 @@ Json stored_value_of(Datum value, Oid base_type);
 
 // An entry with each of its values or bounds changed. A value that `change` empties is left out.
 Json changed_entry(const Json &entry, Callback<std::optional<Json> &> change);
+
+// Finds the scoped snapshots that hold a row without trying them all, as there may be one for each tenant and night.
+class ScopeIndex final : public ScopedSnapshots {
+public:
+    // The markers are in order of time, and are not looked at before the first search.
+    ScopeIndex(const History &history, Span<const Marker> markers) : history_(history), markers_(markers) {}
+
+    const Marker *first_holding(const Cell *row, Time millisecond) override;
+
+private:
+    // A scope is listed under each value of one of its columns or, if it has only ranges, under kNoColumn.
+    static constexpr int kNoColumn = -1;
+    struct Listing {
+        int column;
+        uint32 hash;
+        const Marker *marker;
+        const Scope *scope;
+    };
+
+    void build();
+    void keep_most_selective();
+    uint32 hash_of(int column, const Cell &cell) const;
+
+    const History &history_;
+    Span<const Marker> markers_;
+    MemoryContext context_ = CurrentMemoryContext; // to build in; nullptr once that is done
+    ContextArena arena_;
+    Vector<Listing> listings_{arena_}; // by column, hash and time
+    Vector<int> columns_{arena_};
+};
 
 } // namespace hevo

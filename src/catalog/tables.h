@@ -1,4 +1,4 @@
-// The private tables of sql/install/before_3_catalog.sql.
+// The private tables of extension/install/ and extension/unreleased/.
 //
 // They are read and written as system catalogs are: with no SQL, so no role is ever raised, and as of the latest
 // commit. Callers check the user's rights on the history first. Columns are found by name, so a table can gain some.
@@ -79,5 +79,9 @@ private:
     SysScanDesc scan_;
     HeapTuple current_ = nullptr;
 };
+
+// The module's files can be replaced before ALTER EXTENSION UPDATE has run, and a connection can outlive both.
+// Raises an error unless the database has the version of the extension that this module was built as.
+void check_catalog_version();
 
 } // namespace hevo

@@ -3,6 +3,8 @@
 
 #if PG_VERSION_NUM < 150000
 #error "hevo_history needs PostgreSQL 15 or later"
+#elif PG_VERSION_NUM >= 190000
+#error "hevo_history is tested with PostgreSQL 15 to 18. It uses server internals that a newer version may have changed"
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -1,11 +1,27 @@
-// Running code whose errors we handle, or after which something must be undone.
+// Work that is passed by reference, and running it where we handle its errors or must undo something afterwards.
 #pragma once
 
-#include "pg/callback.h"
 #include "pg/server.h"
 
 namespace hevo {
 
+// A reference to a lambda. Unlike std::function it has no destructor, and must not outlive the call it is passed to.
+template <typename... Arguments> class Callback {
+public:
+    template <typename Lambda>
+    Callback(const Lambda &lambda) // NOLINT(google-explicit-constructor)
+        : lambda_(&lambda), call_([](const void *erased, Arguments... arguments) {
+              (*static_cast<const Lambda *>(erased))(arguments...);
+          }) {}
+
+    void operator()(Arguments... arguments) const { call_(lambda_, arguments...); }
+
+private:
+    const void *lambda_;
+    void (*call_)(const void *, Arguments...);
+};
+
+// Running code whose errors we handle, or after which something must be undone.
 using Work = Callback<>;
 
 void run_then(Work work, Work cleanup);

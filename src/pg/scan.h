@@ -1,7 +1,7 @@
 // Reading a table below the executor: no rights are checked, and no policy applies.
 #pragma once
 
-#include "pg/callback.h"
+#include "pg/guard.h"
 #include "pg/memory.h"
 
 namespace hevo {

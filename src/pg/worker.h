@@ -3,7 +3,7 @@
 // While it runs, its leader is in parallel mode, so may insert and read, but neither update nor delete.
 #pragma once
 
-#include "pg/callback.h"
+#include "pg/guard.h"
 #include "pg/memory.h"
 
 extern "C" {

@@ -2,7 +2,7 @@
 // statistics, indexes and postgres_fdw can make use of them.
 #pragma once
 
-#include "read/nodes.h"
+#include "pg/nodes.h"
 #include "read/period.h"
 
 namespace hevo {

@@ -1,7 +1,7 @@
 // Finds what a skip scan can use among the conditions on a table.
 #pragma once
 
-#include "read/nodes.h"
+#include "pg/nodes.h"
 
 namespace hevo {
 

@@ -1,6 +1,6 @@
 #include "read/skip_node.h"
 
-#include "store/skip_scan.h"
+#include "engine/skip_scan.h"
 
 extern "C" {
 #include "commands/explain.h"

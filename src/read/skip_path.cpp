@@ -1,9 +1,9 @@
 #include "read/skip_path.h"
 
+#include "engine/skip_scan.h"
 #include "pg/settings.h"
 #include "read/search.h"
 #include "read/skip_node.h"
-#include "store/estimates.h"
 
 extern "C" {
 #include "optimizer/clauses.h"

@@ -1,0 +1,37 @@
+
+-- They fire in the order of their names. An update drops them first, so that they do not follow its own DDL.
+CREATE EVENT TRIGGER hevo_history_0_visible ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
+    EXECUTE FUNCTION hevo_internal.check_altered_is_visible();
+CREATE EVENT TRIGGER hevo_history_1_key ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.check_retyped_key();
+CREATE EVENT TRIGGER hevo_history_2_types ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.mirror_type_changes();
+CREATE EVENT TRIGGER hevo_history_3_memos ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.extend_memo_table();
+CREATE EVENT TRIGGER hevo_history_4_settings ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
+    EXECUTE FUNCTION hevo_internal.follow_alteration();
+CREATE EVENT TRIGGER hevo_history_5_tracked ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER VIEW', 'CREATE TABLE',
+                 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
+    EXECUTE FUNCTION hevo_internal.follow_migration();
+CREATE EVENT TRIGGER hevo_history_subscribed ON ddl_command_end
+    WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION')
+    EXECUTE FUNCTION hevo_internal.check_subscribed_tables();
+CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
+    EXECUTE FUNCTION hevo_internal.follow_renamed_enum();
+CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+    EXECUTE FUNCTION hevo_internal.check_new_feeder();
+CREATE EVENT TRIGGER hevo_history_drop ON sql_drop
+    EXECUTE FUNCTION hevo_internal.follow_drop();
+
+-- Also where session_replication_role is replica.
+DO $$
+DECLARE
+    name name;
+BEGIN
+    FOR name IN SELECT evtname FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+                WHERE p.pronamespace = 'hevo_internal'::regnamespace
+    LOOP
+        EXECUTE format('ALTER EVENT TRIGGER %I ENABLE ALWAYS', name);
+    END LOOP;
+END $$;

@@ -1,0 +1,2 @@
+
+-- What only a database of 0.2.0 or earlier needs. The steps that a new one needs too are in extension/unreleased/.

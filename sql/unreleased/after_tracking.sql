@@ -1,3 +1,0 @@
-
-SELECT hevo_internal.revoke_from_others(oid::regclass::text, relowner, relacl)
-FROM pg_class WHERE oid = 'hevo_internal.renames'::regclass;

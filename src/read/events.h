@@ -1,0 +1,17 @@
+// Lists the events that a history remembers, whether or not they made a version.
+#pragma once
+
+#include "catalog/history.h"
+#include "pg/guard.h"
+
+namespace hevo {
+
+// Those from `since` up to but not including `until`, of one record or, with nullptr, of all. Each record's come in
+// order. A snapshot or a truncate gives an event only where it began or ended a version.
+void each_event(const History &history, const Cell *record, Time since, Time until, Callback<const Event &> visit);
+
+// Finds the load whose delete ended a version, which the version itself does not record.
+// As the running statement sees the history. Empty if no delete is remembered, and kNoLoad for a tracked one.
+std::optional<LoadId> closing_load(const History &history, const Version &version);
+
+} // namespace hevo

@@ -1,0 +1,64 @@
+// Staged rows that each hold a message of a change feed.
+#pragma once
+
+#include "sources/feeds/field_map.h"
+#include "sources/rows/decoder.h"
+
+namespace hevo {
+
+// The position of the column that holds the messages.
+int message_column(const char *source, TupleDesc layout);
+
+// Whether a load would take or reject all that the message says, so that it may be deleted.
+bool is_consumed(const Format &format, const Given &message, const char *object);
+
+class FeedDecoder final : public Decoder {
+public:
+    // The messages are read twice: columns must exist before any value is converted.
+    FeedDecoder(const Format &format, const char *object, StoredSource &source);
+
+    Span<const NewColumn> new_columns(const History &history) override;
+    void bind(EventBuilder &builder) override;
+    void decode(TupleTableSlot *row, Vector<Event> &events) override;
+    void identify(TupleTableSlot *row, Vector<Event> &events) override;
+    Names missing_columns() const override;
+    Json filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const override;
+
+    // Once the messages have been read. See ObjectFilter.
+    void report_no_match(bool is_normal) const { filter_.report_no_match(is_normal); }
+
+private:
+    Span<Change> changes_in(const TupleTableSlot *row);
+    void add_events(Change &change, Vector<Event> &events);
+    void order_around_truncates(Change &change);
+    void warn_of_connector(std::string_view connector);
+    void warn_of_lost_values(const Draft &insert);
+    std::optional<Event> former_record(const Change &change);
+
+    Draft &draft_of(const Change &change, Fields fields, bool key_only);
+    void name_row(const Change &change, Fields old_row, Event &deletion);
+    void add_absent(Fields fields, Draft &draft);
+    void add_omitted(const Change &change, Draft &draft);
+    Given read(const Field &field, const Column &column);
+    Value link_of(Fields replaced);
+
+    const Format &format_;
+    ObjectFilter filter_;
+    StoredSource &source_;
+    int position_;
+    Oid type_;
+    EventBuilder *builder_ = nullptr;
+    const FieldMap *map_ = nullptr;
+    Span<bool> was_seen_;
+    bool saw_whole_row_ = false;
+    bool saw_update_ = false; // of those that omit what they left unchanged
+
+    std::optional<Time> truncated_at_;
+    int64 truncates_ = 0;
+    bool has_warned_of_connector_ = false;
+    bool has_warned_ = false;
+    std::optional<Event> last_delete_;
+    MemoryContext last_delete_context_ = new_context("hevo last delete");
+};
+
+} // namespace hevo

@@ -1,0 +1,115 @@
+// What a change feed's format must tell: the changes in a message, and the meaning of their values.
+#pragma once
+
+#include "pg/text.h"
+#include "sources/rows/converter.h"
+#include "sources/rows/exclusions.h"
+
+namespace hevo {
+
+// Picks the changes that the argument `object` asks for: those of one table or kind of object, or of several.
+class ObjectFilter {
+public:
+    // `object` lists names between commas, in which * stands for any text. Given nullptr, it takes whatever comes.
+    explicit ObjectFilter(const char *object) : object_(object) {}
+
+    // Unless several were asked for, raises an error rather than pick two different ones.
+    bool picks(std::string_view schema, std::string_view name);
+    // The same, for a message that will be refused, and so must not decide what the batch is about.
+    bool admits(std::string_view schema, std::string_view name);
+    // Whether this name was asked for as it is, with no wildcard.
+    bool spells_out(std::string_view name) const;
+    // Raises an error if the table, which was picked, may not be the only one that feeds the history.
+    void check_truncate(std::string_view schema, std::string_view name) const;
+
+    int64 passed_over() const { return passed_over_; }
+    // If nothing was picked, names what was passed over. Where that is normal, only a likely slip is worth a word.
+    void report_no_match(bool is_normal) const;
+
+private:
+    bool is_one_of_several(std::string_view name, std::string_view full) const;
+    void pass_over(std::string_view name, const char *full);
+
+    const char *object_;
+    const char *picked_ = nullptr; // the first
+    const char *near_miss_ = nullptr;
+    std::array<const char *, 5> examples_{}; // of those passed over
+    int example_count_ = 0;
+    int64 passed_over_ = 0;
+    bool has_admitted_ = false;
+    MemoryContext context_ = CurrentMemoryContext;
+};
+
+struct Field {
+    std::string_view name;
+    Json value;
+    Json type; // what the message says of it, in the format's own terms
+};
+
+using Fields = Span<Field>;
+
+struct Change {
+    std::optional<Op> op;
+    bool is_truncate = false;
+    std::optional<Time> time;
+    Sequence sequence;
+    std::string_view subsequence; // the rest of a position that does not fit a sequence: bytes, compared as unsigned
+    Log log;                      // with the skew that applies unless the history sets one
+    std::string_view unknown_connector; // whose positions cannot be read
+    Json stamp;                         // what Format::read_stamp() and transaction_of() need
+    Fields row;
+    Fields former;                  // the row before an update, or its key
+    std::optional<Fields> replaced; // the values that an update replaced, where only they can order it
+    bool omits_unchanged = false;
+    bool may_end_key_change = false; // an insert that belongs to a delete just before it at the same position
+};
+
+class Format {
+public:
+    virtual void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const = 0;
+    // Fills in the time and position, if decode() has left that until the change becomes an event.
+    virtual void read_stamp(Change & /*change*/) const {}
+    // The id of the source's transaction, or null.
+    virtual Json transaction_of(const Change & /*change*/) const { return {}; }
+    // What may be kept of a rejected message, which need not be well formed.
+    virtual Json filter_message(const Json &message, const Exclusions &exclusions) const = 0;
+    // The type of the column that a new field adds, or InvalidOid to go by its JSON.
+    virtual Oid stated_type(const Field & /*field*/) const { return InvalidOid; }
+    // For a value that is not null.
+    virtual Given read(const Field &field, const Column &column) const;
+    // What the message says of the elements of an array.
+    virtual Json element_type(const Field & /*field*/) const { return {}; }
+    // Whether an update leaves out values that it did not change.
+    virtual bool omits_unchanged() const { return false; }
+    // Whether a delete comes with the row that it removes.
+    virtual bool sends_old_rows() const { return false; }
+    virtual bool has_control_fields() const { return false; }
+    // Whether the source is a database, in which a field keeps its type from one message to the next.
+    virtual bool has_typed_source() const { return false; }
+    // The IntervalStyle under which its text is read.
+    virtual int interval_style() const { return INTSTYLE_POSTGRES; }
+
+protected:
+    ~Format() = default;
+};
+
+const Format &stripe_format();
+const Format &debezium_format();
+const Format &wal2json_format();
+const Format &flat_json_format();
+
+// The changes in a staged message of type json, jsonb or text.
+Span<Change> decode_message(const Format &format, const Given &message, ObjectFilter &filter);
+
+// For the formats' own use.
+
+Fields members_of(const Json &object);
+// A JSON value as the SQL value most like it. An array becomes text[] if `as_array`.
+Given given_of(const Json &value, bool as_array);
+bool is_json_type(Oid type);
+Datum from_base64(std::string_view text);
+// PostgreSQL's zero, 2000-01-01, is what a transaction has that was replayed from elsewhere with no time.
+std::optional<Time> commit_time(std::optional<Time> stated);
+[[noreturn]] void refuse_message(const char *problem);
+
+} // namespace hevo

@@ -1,0 +1,106 @@
+#include "sources/following/layout.h"
+
+extern "C" {
+#include "libpq/pqformat.h"
+}
+
+namespace hevo {
+namespace {
+
+bool match_exactly(Span<SentColumn> sent, const FollowedTable &table, bool is_partition) {
+    int count = 0;
+    for (const FollowedColumn &column : table.columns) {
+        if (!column.is_published)
+            continue;
+        const auto is_same = [&](const SentColumn &one) {
+            return same_name(one.name, column.name) && one.type == column.type && one.typmod == column.typmod;
+        };
+        const int place = count++;
+        SentColumn *found = place < sent.size() && is_same(sent[place]) ? &sent[place]
+                            : is_partition ? std::find_if(sent.begin(), sent.end(), is_same)
+                                           : sent.end();
+        if (found == sent.end())
+            return false;
+        found->followed = &column;
+    }
+    return count == sent.size();
+}
+
+bool has_known_identity(Span<const SentColumn> sent, const FollowedTable &table) {
+    Vector<const char *> identity = make_vector<const char *>();
+    for (const SentColumn &column : sent)
+        if (column.identifies_row)
+            identity.push(column.name);
+    return identity.empty() || std::any_of(table.keys.begin(), table.keys.end(), [&](Names key) {
+               return std::is_permutation(key.begin(), key.end(), identity.begin(), identity.end(), same_name);
+           });
+}
+
+// Returns whether that left no doubt. Of several columns that have had a name, it is the oldest of the right type.
+bool match_by_name(Span<SentColumn> sent, const FollowedTable &table) {
+    bool is_sure = true;
+    for (SentColumn &one : sent)
+        one.followed = nullptr;
+    for (SentColumn &one : sent) {
+        int candidates = 0;
+        for (const FollowedColumn &column : table.columns) {
+            if (!column.was_named(one.name))
+                continue;
+            candidates++;
+            const bool is_better =
+                one.followed == nullptr || (one.followed->type != one.type && column.type == one.type);
+            if (is_better &&
+                std::none_of(sent.begin(), &one, [&](const SentColumn &other) { return other.followed == &column; }))
+                one.followed = &column;
+        }
+        is_sure &= candidates == 1 && one.followed != nullptr;
+    }
+    return is_sure;
+}
+
+const char *read_name(StringInfo message) {
+    const char *name = pq_getmsgrawstring(message);
+    pg_verifymbstr(name, static_cast<int>(strlen(name)), false);
+    return pstrdup(name);
+}
+
+} // namespace
+
+Layout Layout::of_catalog(const FollowedTable &table) {
+    Vector<SentColumn> columns = make_vector<SentColumn>();
+    for (const FollowedColumn &column : table.columns)
+        if (column.is_published && column.place >= 0)
+            columns.push({column.name, column.type, column.typmod, false, &column});
+    return {columns};
+}
+
+// Not logicalrep_read_rel, which drops the typmods, and takes the names to be in our own client's encoding.
+Layout Layout::read(StringInfo message) {
+    Layout layout;
+    layout.schema = read_name(message);
+    read_name(message); // the table's
+    layout.has_whole_old_rows = pq_getmsgbyte(message) == REPLICA_IDENTITY_FULL;
+    layout.columns = make_array<SentColumn>(pq_getmsgint(message, 2));
+    for (SentColumn &column : layout.columns) {
+        column.identifies_row = (pq_getmsgbyte(message) & 1) != 0;
+        column.name = read_name(message);
+        column.type = pq_getmsgint(message, 4);
+        column.typmod = static_cast<int32>(pq_getmsgint(message, 4));
+    }
+    return layout;
+}
+
+void Layout::match_with(const FollowedTable &table, bool is_partition) {
+    if (match_exactly(columns, table, is_partition)) {
+        match =
+            is_partition || has_whole_old_rows || has_known_identity(columns, table) ? Match::Exact : Match::Earlier;
+    } else if (table.keeps_order && !table.is_leaving && !is_partition && columns.size() <= table.columns.size()) {
+        match = Match::Earlier;
+        for (int i = 0; i < columns.size(); i++)
+            columns[i].followed = &table.columns[i];
+    } else {
+        match = match_by_name(columns, table) ? Match::Earlier : Match::Guessed;
+    }
+}
+
+} // namespace hevo

@@ -1,0 +1,78 @@
+// Receives the changes from the slot, and loads them: many whole transactions of the source in one of ours.
+#pragma once
+
+#include "sources/following/change_batch.h"
+
+namespace hevo {
+
+class Stream {
+public:
+    enum class End {
+        Reached,      // the position or the time
+        CopyIsDue,    // a change told too little
+        CatalogIsOld, // a change came from after DDL that the catalog does not show
+    };
+
+    // Begins at the follow's checkpoint, on a replication connection that is open. The tables are of that catalog.
+    Stream(Connection &connection, Follow &follow, const SourceCatalog &catalog, Span<FollowedTable> tables);
+
+    // Loads the transactions that committed before the position, and no other.
+    End load_up_to(XLogRecPtr position) { return load(position, DT_NOEND); }
+    // Loads changes as they come.
+    End load_until(TimestampTz time) { return load(kEndOfLog, time); }
+    // Tells what time it is in the source once the stream has come this far.
+    void expect(const SourceMoment &moment) { expected_ = moment; }
+    // Closes the connection.
+    void finish();
+
+private:
+    static constexpr XLogRecPtr kEndOfLog = PG_UINT64_MAX;
+
+    // Where the changes of a table or a partition go.
+    struct Route {
+        Oid relation;
+        ChangeBatch *batch; // nullptr if they are skipped
+        int layout;
+    };
+
+    End load(XLogRecPtr target, TimestampTz deadline);
+    void receive(TimestampTz until);
+    void handle_keepalive(StringInfo message);
+    void handle_output(StringInfo message);
+    void handle_relation(StringInfo message);
+    void handle_row(Oid relation, Oid described, std::string_view whole);
+    void handle_truncate(StringInfo message, std::string_view whole);
+    ChangeBatch *batch_for(Oid relation) const;
+    const Route &route_of(Oid relation) const;
+    void add_change(const Route &route, std::string_view message);
+    void advance_to(XLogRecPtr position);
+    void commit();
+    void send_status(bool wants_answer);
+
+    Connection &connection_;
+    Follow &follow_;
+    const SourceCatalog &catalog_;
+    MemoryContext context_ = CurrentMemoryContext;
+    MemoryContext scratch_ = new_context("hevo stream");
+    Vector<ChangeBatch> batches_ = make_vector<ChangeBatch>();
+    HTAB *routes_;
+    SourceMoment expected_;
+
+    Checkpoint received_;          // as of the last whole transaction
+    TimestampTz commit_due_;       // when that is to be stored
+    TimestampTz next_load_at_ = 0; // at the earliest
+    int gather_milliseconds_ = 0;  // how long a change may wait for others
+
+    // The source's transaction that is being received.
+    TransactionId transaction_ = InvalidTransactionId;
+    Time time_ = 0;
+    int64 sequence_ = 0;
+    bool has_changes_ = false;
+    Oid just_described_ = InvalidOid; // the relation, if the last message described one
+
+    // What keeps the stream from going on.
+    const FollowedTable *stopped_table_ = nullptr;
+    bool is_catalog_old_ = false;
+};
+
+} // namespace hevo

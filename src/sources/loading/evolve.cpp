@@ -1,0 +1,123 @@
+#include "sources/loading/evolve.h"
+
+#include "catalog/cache.h"
+#include "catalog/load_log.h"
+#include "catalog/rights.h"
+#include "pg/sql.h"
+
+extern "C" {
+#include "utils/ruleutils.h"
+#include "utils/varlena.h"
+}
+
+namespace hevo {
+namespace {
+
+Names names_of(Span<const NewColumn> columns) {
+    const Names names = make_array<const char *>(columns.size());
+    std::transform(columns.begin(), columns.end(), names.begin(), [](const NewColumn &column) { return column.name; });
+    return names;
+}
+
+Span<const NewColumn> allowed_new_columns(const History &history, const Source &source, Decoder &decoder) {
+    const Span<const NewColumn> columns = decoder.new_columns(history);
+    if (!columns.empty() && !history.evolve)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                errmsg("%s has columns that history %s lacks: %s", source.name(), history.name,
+                       quoted_list(names_of(columns))),
+                errdetail("The history was declared with evolve => false."),
+                errhint("Add them with ALTER TABLE, or exclude them with hevo.alter_history."));
+    return columns;
+}
+
+void add_columns(const History &history, Span<const NewColumn> columns) {
+    StringInfoData statement;
+    initStringInfo(&statement);
+    appendStringInfo(&statement, "ALTER TABLE %s", history.name);
+    for (const NewColumn &column : columns) {
+        const ColumnType &type = column.type;
+        appendStringInfo(
+            &statement, "%s ADD COLUMN %s %s", &column == columns.begin() ? "" : ",", quote_identifier(column.name),
+            format_type_extended(type.oid, type.typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+        if (OidIsValid(type.collation) && type.collation != get_typcollation(type.oid))
+            appendStringInfo(&statement, " COLLATE %s", generate_collation_name(type.collation));
+    }
+    run_sql(statement.data);
+}
+
+// Among the pairs of a missing and an added column, the one whose names are most alike.
+std::pair<const char *, const char *> likely_rename(Names added, Names missing) {
+    std::pair<const char *, const char *> likeliest;
+    double least = DBL_MAX;
+    for (const std::string_view former : missing)
+        for (const std::string_view present : added) {
+            CHECK_FOR_INTERRUPTS();
+            const int edits = varstr_levenshtein(former.data(), static_cast<int>(former.size()), present.data(),
+                                                 static_cast<int>(present.size()), 1, 1, 1, true);
+            const double unlikeness = edits / static_cast<double>(std::max(former.size(), present.size()));
+            if (unlikeness < least) {
+                least = unlikeness;
+                likeliest = {former.data(), present.data()};
+            }
+        }
+    return likeliest;
+}
+
+} // namespace
+
+Evolved open_and_evolve(Oid table, const Source &source, Decoder &decoder) {
+    check_may_load(table);
+    const History &history = open_history(table, RowExclusiveLock);
+    check_no_row_security(table);
+    Span<const NewColumn> columns = allowed_new_columns(history, source, decoder);
+    if (columns.empty())
+        return {history, {}};
+    check_owns(table, psprintf("add the staged columns %s", quoted_list(names_of(columns))));
+
+    // Two loads that each kept the weaker lock would deadlock. The one that waits may then find the columns there.
+    unlock_history(history, RowExclusiveLock);
+    const History &locked = open_history(table, AccessExclusiveLock);
+    if (&locked != &history)
+        columns = allowed_new_columns(locked, source, decoder);
+    if (!columns.empty())
+        add_columns(locked, columns);
+    return {open_history(table, RowExclusiveLock), names_of(columns)};
+}
+
+Evolved open_and_imagine(Oid table, const Source &source, Decoder &decoder) {
+    check_may_read(table);
+    const History &history = open_history(table, AccessShareLock);
+    check_no_row_security(table);
+    const Span<const NewColumn> columns = allowed_new_columns(history, source, decoder);
+    if (columns.empty())
+        return {history, {}};
+    Relation relation = table_open(table, NoLock);
+    const History *widened = describe_history(relation, columns);
+    table_close(relation, NoLock);
+    return {*widened, names_of(columns)};
+}
+
+void report_columns(const History &history, const Source &source, Names added, Names missing) {
+    if (!added.empty())
+        ereport(NOTICE, errmsg_plural("added a column to history %s: %s", "added columns to history %s: %s",
+                                      added.size(), history.name, quoted_list(added)));
+    if (!missing.empty())
+        ereport(NOTICE, errmsg_plural("%s lacks a column of history %s: %s", "%s lacks columns of history %s: %s",
+                                      missing.size(), source.name(), history.name, quoted_list(missing)));
+    if (added.empty() || missing.empty())
+        return;
+    const Names gone_before = columns_last_missing(history);
+    Vector<const char *> just_gone = make_vector<const char *>();
+    for (const char *name : missing)
+        if (find_name(gone_before, name) < 0)
+            just_gone.push(name);
+    if (just_gone.empty())
+        return;
+    const auto [former, present] = likely_rename(added, just_gone);
+    ereport(WARNING, errmsg("column \"%s\" may have been renamed to \"%s\"", former, present),
+            errhint("If so, take this load back, drop the new column, run ALTER TABLE %s RENAME %s TO %s, and load "
+                    "again.",
+                    history.name, quote_identifier(former), quote_identifier(present)));
+}
+
+} // namespace hevo

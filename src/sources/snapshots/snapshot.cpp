@@ -1,0 +1,254 @@
+#include "sources/snapshots/snapshot.h"
+
+#include "catalog/markers.h"
+#include "engine/locks.h"
+#include "sources/rows/times.h"
+#include "sources/snapshots/filter.h"
+#include "sources/snapshots/scope_argument.h"
+
+namespace hevo {
+namespace {
+
+void check_takes_snapshot(const History &history, Time at) {
+    if (history.identity.empty())
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("history %s has neither key nor id to compare a snapshot by", history.name),
+                errhint("Append the rows with hevo.load, or create the history with a key."));
+    if (at < history.sealed_before)
+        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+                errmsg("the snapshot is older than the seal of history %s at %s", history.name,
+                       c_string(printed(TimestampTzGetDatum(history.sealed_before), TIMESTAMPTZOID))),
+                errhint("Leave out the snapshots from before the seal."));
+}
+
+// Makes one event of all that the snapshot says about a key.
+class RowPerKey {
+public:
+    RowPerKey(const History &history, Reader &reader) : schema_(history), reader_(reader) {}
+
+    Event take(SortedEvents &events, HistoryStore &store) {
+        Event *first = events.take();
+        if (events.peek() == nullptr) {
+            absences += static_cast<int>(is_absence(*first));
+            return *first;
+        }
+
+        Vector<int64> copies = make_vector<int64>(); // of `first`, by arrival
+        std::optional<int64> rival;
+        while (const Event *next = events.peek()) {
+            if (is_absence(*first)) {
+                first = events.take();
+                continue;
+            }
+            if (agree(*first, *next)) {
+                copies.push(next->arrival);
+                first->time = std::max(first->time, next->time);
+            } else if (!is_absence(*next)) {
+                store.work_alone();
+                rival = row_number_of(*next);
+                refuse(*next, row_number_of(*first));
+            }
+            events.skip();
+        }
+        if (!rival) {
+            duplicates += copies.size();
+            return *first;
+        }
+        copies.push(first->arrival);
+        for (const int64 arrival : copies) {
+            first->arrival = arrival;
+            refuse(*first, *rival);
+        }
+        return rejection_of(*first);
+    }
+
+    int64 duplicates = 0;
+    int64 absences = 0;
+
+private:
+    static bool is_absence(const Event &event) { return event.origin == Origin::Snapshot && event.is_delete(); }
+
+    bool agree(const Event &left, const Event &right) const {
+        return !left.is_delete() && !right.is_delete() && schema_.same_tracked(left.cells, right.cells) &&
+               schema_.same_untracked(left.cells, right.cells);
+    }
+
+    void refuse(const Event &row, int64 other_row_number) {
+        if (row.origin != Origin::Rejected)
+            in_context(scratch_, [&] { reader_.refuse_rival(row, other_row_number); });
+        MemoryContextReset(scratch_);
+    }
+
+    // It is remembered, so it keeps no more of the row than its key.
+    Event rejection_of(Event row) const {
+        Cell *blank = make_array<Cell>(schema_.width()).begin();
+        row.cells = schema_.overlay(*make<ContextArena>(), blank, Role::Carried, row.cells);
+        row.origin = Origin::Rejected;
+        row.op = Op::Delete;
+        return row;
+    }
+
+    HistorySchema schema_;
+    Reader &reader_;
+    MemoryContext scratch_ = new_context("hevo rival");
+};
+
+// Until now a row has had the time that it carries, if any.
+void merge_row(const History &history, Time at, Event row, Timeline &timeline, Store &store) {
+    FewEvents events(store);
+    Event backdated = row;
+    row.time = at;
+    if (!row.is_delete() && backdated.time >= history.sealed_before && timeline.can_backdate(row, backdated.time)) {
+        backdated.origin = Origin::Backdated;
+        events.add(backdated);
+    }
+    events.add(row);
+    timeline.merge(events);
+}
+
+// What the snapshots that were loaded for the same instant mean for this one.
+struct SameInstant {
+    bool is_resent = false;
+    bool has_rejects = false;
+};
+
+SameInstant compare_with_others(const History &history, const Scope *scope, Time at) {
+    SameInstant result;
+    LoadId first = PG_INT64_MAX;
+    LoadId last = kNoLoad;
+    for (const Marker &other : read_markers(history, at, at)) {
+        if (!other.is_snapshot)
+            continue;
+        first = std::min(first, other.load);
+        last = std::max(last, other.load);
+        const Scope *others = other.scope != 0 ? make<Scope>(history, other.scope) : nullptr;
+        const bool are_scoped = scope != nullptr && others != nullptr;
+        if (are_scoped ? scope->equals(*others) : scope == others)
+            result.is_resent = true;
+        else if (!are_scoped || scope->may_overlap(*others))
+            ereport(
+                ERROR, errcode(ERRCODE_EXCLUSION_VIOLATION),
+                errmsg("history %s has a snapshot at this time whose scope may overlap this one's", history.name),
+                errdetail("It is load %lld in hevo.loads.", static_cast<long long>(other.load)),
+                errhint("Give this one its own time, or scopes that differ in the values of one column, or take the "
+                        "other back with hevo.unload."));
+    }
+    result.has_rejects = scope != nullptr && first <= last && any_rejected(history, first, last);
+    return result;
+}
+
+Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
+    const History &history = intake.history();
+    const Time at = *request.at;
+    LoadEntry &entry = intake.entry();
+    entry.snapshot_at = at;
+    entry.scope = intake.scope() != nullptr ? intake.scope()->stored() : 0;
+    check_takes_snapshot(history, at);
+
+    intake.progress().enter(Progress::Phase::Waiting);
+    lock_whole_history(history);
+    const SameInstant others = compare_with_others(history, intake.scope(), at);
+
+    intake.progress().enter(Progress::Phase::Comparing);
+    SortedEvents events(history);
+    SnapshotFilter filter(history, intake.scope(), at, entry.id, events);
+    // The rules must see even an unchanged row if it may repeat the first sending, or meet another scope's rejection.
+    if (others.is_resent || others.has_rejects || !has_hashable_identity(history))
+        filter.pass_everything();
+    else
+        filter.read_versions(intake.reader());
+    bool is_empty = true;
+    intake.reader().read([&](const Event &row) {
+        is_empty = false;
+        filter.add(row);
+    });
+    check_has_good_rows(intake);
+    if (is_empty && !allow_empty)
+        ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND), errmsg("the snapshot is empty"),
+                errdetail("It would close every record of history %s%s.", history.name,
+                          intake.scope() != nullptr ? " within its scope" : ""),
+                errhint("If the source really is empty, pass allow_empty => true."));
+    intake.progress().enter(Progress::Phase::Comparing);
+    filter.finish();
+
+    Vector<Marker> markers = events.size() > 0 ? read_markers(history, millisecond_of(std::min(events.oldest(), at)))
+                                               : make_vector<Marker>();
+    if (!others.is_resent)
+        add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh, {}, {}, entry.scope});
+    RowPerKey row_per_key(history, intake.reader());
+    const Tally tally =
+        intake.merge_with(markers).run(events, [&](SortedEvents &rows, Timeline &timeline, HistoryStore &store) {
+            merge_row(history, at, row_per_key.take(rows, store), timeline, store);
+        });
+    entry.duplicates += row_per_key.duplicates;
+    check_has_good_rows(intake);
+    // A key that is absent may be protected by another scope, and a delete that the tally counts may be a later one.
+    check_deletions(intake, std::min(row_per_key.absences, tally.deleted), filter.versions_in_force(),
+                    request.max_deleted);
+    return tally;
+}
+
+} // namespace
+
+LoadEntry load_snapshot(const Request &request, bool allow_empty) {
+    check_event_time(*request.at);
+    const Time at = millisecond_of(*request.at);
+    Request cut = request;
+    cut.at = at;
+    Intake intake(cut, LoadKind::Snapshot);
+    const Scope *scope = request.scope != 0 ? read_scope(intake.history(), request.scope, at) : nullptr;
+    return intake.run(scope, [&](Tally &tally) { tally = merge_snapshot(intake, cut, allow_empty); });
+}
+
+namespace {
+
+int64 rows_of(const LoadEntry &entry) {
+    return entry.staged - entry.skipped;
+}
+
+void check_unreadable_keys(const Reader &reader, long long rows, long long deleted) {
+    constexpr int kRowsForEachTolerated = 10;
+    const long long unreadable = reader.unreadable_keys();
+    if (unreadable > 0)
+        ereport(
+            unreadable * kRowsForEachTolerated > rows ? ERROR : WARNING, errcode(ERRCODE_DATA_EXCEPTION),
+            errmsg("the keys of %lld of the snapshot's %lld rows cannot be read", unreadable, rows),
+            errdetail("Their records may be among the %lld that it deletes. In the first such row, %s.", deleted,
+                      reader.first_unreadable_reason()),
+            errhint("Correct the keys, with a query if need be. hevo.unload takes back a snapshot that was loaded."));
+}
+
+} // namespace
+
+void check_has_good_rows(Intake &intake) {
+    const LoadEntry &entry = intake.entry();
+    if (entry.rejected > 0 && entry.rejected == rows_of(entry))
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+                errmsg("every row of the snapshot was rejected, the first because %s", intake.reader().first_reason()),
+                errhint("Correct the rows. With on_error => 'stop', the error says more about the first."));
+}
+
+void check_deletions(Intake &intake, int64 deleted, int64 in_force, std::optional<double> max_deleted) {
+    constexpr double kSuspiciousShare = 0.5;
+    constexpr int64 kFewRecords = 100;
+    if (deleted == 0)
+        return;
+    check_unreadable_keys(intake.reader(), rows_of(intake.entry()), deleted);
+
+    const double share = static_cast<double>(deleted) / static_cast<double>(in_force);
+    const char *counts =
+        psprintf("%lld of the %lld records in force%s", static_cast<long long>(deleted),
+                 static_cast<long long>(in_force), intake.scope() != nullptr ? " within its scope" : "");
+    if (max_deleted && share > *max_deleted)
+        ereport(
+            ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+            errmsg("the snapshot would delete %s, which is more than max_deleted allows", counts),
+            errhint("Check that it is whole. If it covers only a part of the source, pass a scope. If those records "
+                    "really are gone, raise max_deleted."));
+    if (!max_deleted && share > kSuspiciousShare && in_force >= kFewRecords)
+        ereport(WARNING, errmsg("the snapshot deleted %s", counts),
+                errhint("If it was cut short, take it back with hevo.unload. hevo.load_snapshot refuses such a "
+                        "snapshot if given max_deleted, and max_deleted => 1 allows it."));
+}
+
+} // namespace hevo
