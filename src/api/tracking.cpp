@@ -1,12 +1,9 @@
-// What hevo.attach and hevo.track need: their triggers, and their first steps.
+// The triggers of hevo.track, and its first copy.
 
 #include "api/call.h"
 #include "catalog/cache.h"
+#include "catalog/feeders.h"
 #include "catalog/rights.h"
-#include "pg/owner.h"
-#include "sources/feeds/feed_decoder.h"
-#include "sources/loading/changes.h"
-#include "sources/rows/row_decoder.h"
 #include "sources/snapshots/snapshot.h"
 #include "sources/tracking/track.h"
 
@@ -41,43 +38,7 @@ bool has_history(const Feeder &feeder, const TriggerData &trigger) {
     return OidIsValid(feeder.history);
 }
 
-void hide_failing_row(void * /*unused*/) {
-    if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
-        errdetail("The row is shown only to a role that may read the history.");
-}
-
-// An owner who feeds a history from its own table has let that table's writers add to it, but not read it.
-void run_as_feeder(Oid history, Relation source, Work work) {
-    const Oid feeder = source->rd_rel->relowner;
-    if (feeder == GetUserId() || feeder != owner_of(history)) {
-        work();
-        return;
-    }
-    ErrorContextCallback censor{error_context_stack, hide_failing_row, nullptr};
-    if (!may_read_every_row(history))
-        error_context_stack = &censor;
-    run_as_owner(history, work);
-    error_context_stack = censor.previous;
-}
-
 } // namespace
-
-HEVO_FUNCTION(hevo_load_inserted) {
-    const TriggerData &trigger = statement_trigger(fcinfo, 4, "hevo.attach");
-    if (trigger.tg_newtable == nullptr)
-        refuse_call("hevo.attach");
-    char *const *arguments = trigger.tg_trigger->tgargs;
-    Relation staged = trigger.tg_relation;
-    const Feeder feeder = feeder_of(trigger);
-    if (!has_history(feeder, trigger))
-        return 0;
-    StoredSource rows(feeder.source, staged, trigger.tg_newtable);
-    Request request{feeder.history, &rows, reading_of(arguments[1], arguments[2], arguments[3])};
-    request.reading.is_attached = true;
-    request.logged_source = rows.name();
-    run_as_feeder(request.history, staged, [&] { load_changes(request); });
-    return 0;
-}
 
 HEVO_FUNCTION(hevo_record_changes) {
     TriggerData &trigger = statement_trigger(fcinfo, 1, "hevo.track");
@@ -90,20 +51,6 @@ HEVO_FUNCTION(hevo_record_changes) {
     if (has_history(feeder, trigger))
         run_as_feeder(feeder.history, trigger.tg_relation, [&] { record_statement(feeder, trigger); });
     return 0;
-}
-
-// Finds now what would otherwise fail the first INSERT.
-HEVO_FUNCTION(hevo_check_attachment) {
-    const Oid table = history_argument(fcinfo);
-    check_owns(table, "feed it by trigger");
-    const Reading reading = reading_of(text_argument(fcinfo, 2), text_argument(fcinfo, 3), text_argument(fcinfo, 4));
-    const char *name = qualified_name(PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1));
-    const QuerySource staged(name, psprintf("SELECT * FROM %s", name), true);
-    if (reading.format != nullptr)
-        message_column(name, staged.layout());
-    else
-        RowDecoder(staged).new_columns(open_history(table, AccessShareLock));
-    PG_RETURN_VOID();
 }
 
 HEVO_FUNCTION(hevo_load_live) {
