@@ -15,7 +15,7 @@ CREATE OR REPLACE VIEW hevo.histories AS
            s.evolve, s.source, s.id_strategy, s.long_key,
            hevo_internal.column_type(s.history, '__hevo__valid_from') AS time_type,
            (SELECT nullif(count(*), 0)::integer FROM pg_inherits WHERE inhparent = s.history) AS partitions,
-           s.local_columns, s.sealed_before, s.skew, s.audit IS TRUE AS audit
+           s.local_columns, s.sealed_before, s.skew, s.audit IS TRUE AS audit, s.optional, s.time_zone
     FROM hevo_internal.readable_settings s;
 COMMENT ON VIEW hevo.histories IS 'the settings of each history that the role may read';
 

@@ -91,7 +91,10 @@ BEGIN
     FOR clash IN
         WITH named (argument, name) AS (
             SELECT argument, unnest(names)
-            FROM (VALUES ('key', settings.key), ('untracked', settings.untracked), ('exclude', settings.exclude),
+            FROM (VALUES ('key', settings.key), ('untracked', settings.untracked), ('optional', settings.optional),
+                         -- A dropped column keeps its other settings, for when it is added again.
+                         ('exclude', ARRAY(SELECT unnest(settings.exclude)
+                                           EXCEPT SELECT unnest(settings.dropped_columns))),
                          ('time_column', ARRAY[settings.time_column]), ('op_column', ARRAY[settings.op_column]),
                          ('sequence_column', ARRAY[settings.sequence_column]),
                          ('local_columns', settings.local_columns),
@@ -102,9 +105,9 @@ BEGIN
             ('key', 'untracked'), ('key', 'exclude'), ('key', 'op_column'), ('key', 'sequence_column'),
             ('untracked', 'exclude'), ('time_column', 'op_column'), ('time_column', 'sequence_column'),
             ('op_column', 'sequence_column'), ('key', 'local_columns'), ('key', 'audit'), ('exclude', 'audit'),
-            ('op_column', 'audit'), ('sequence_column', 'audit'), ('local_columns', 'audit'))
+            ('op_column', 'audit'), ('sequence_column', 'audit'), ('local_columns', 'audit'), ('key', 'optional'))
         WHERE other.name IS NOT NULL
-           OR one.argument IN ('key', 'untracked', 'exclude') AND hevo_internal.is_reserved(one.name)
+           OR one.argument IN ('key', 'untracked', 'exclude', 'optional') AND hevo_internal.is_reserved(one.name)
     LOOP
         IF clash.other_argument IS NULL THEN
             RAISE reserved_name USING
@@ -151,7 +154,29 @@ BEGIN
     ELSIF settings.skew NOT BETWEEN '0' AND '100 years' THEN
         RAISE invalid_parameter_value USING MESSAGE = format('skew cannot be %s', settings.skew),
             HINT = 'Give how far the source''s times can lag behind its log, such as ''1 hour'', or ''0''.';
+    ELSIF settings.time_zone IS NOT NULL AND settings.time_column IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'time_zone needs a time_column',
+            DETAIL = 'It is the zone of that column. Other times are in UTC, unless they name a zone.',
+            HINT = 'Name the column that has the local times in time_column.';
     END IF;
+END $$;
+
+-- PostgreSQL also takes offsets such as +02 and UTC+2 for zones, and reads them as west of Greenwich. So only a name
+-- will do, or what the connection itself is in.
+CREATE OR REPLACE FUNCTION hevo_internal.resolve_time_zone(given text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    zone text;
+BEGIN
+    IF given IN ('', current_setting('timezone')) THEN
+        RETURN nullif(given, '');
+    END IF;
+    SELECT name INTO zone FROM pg_timezone_names WHERE lower(name COLLATE "C") = lower(given COLLATE "C");
+    IF NOT FOUND THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('unknown time zone "%s"', given),
+            HINT = 'Give a name from pg_timezone_names, such as Europe/Berlin.';
+    END IF;
+    RETURN zone;
 END $$;
 
 -- Once an id is computed from other columns than before, verify cannot hold earlier loads to it.

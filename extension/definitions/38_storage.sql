@@ -151,10 +151,10 @@ BEGIN
 
     INSERT INTO hevo_internal.own_settings (
         history, key, untracked, exclude, local_columns, time_column, op_column, sequence_column, partial, evolve,
-        source, id_strategy, long_key, column_names, first_names, declared_columns, skew)
+        source, id_strategy, long_key, column_names, first_names, declared_columns, skew, optional, time_zone)
     VALUES (wanted.history, wanted.key, wanted.untracked, wanted.exclude, wanted.local_columns, wanted.time_column,
             wanted.op_column, wanted.sequence_column, wanted.partial, wanted.evolve, wanted.source, wanted.id_strategy,
-            wanted.long_key, '{}', '{}', 0, wanted.skew);
+            wanted.long_key, '{}', '{}', 0, wanted.skew, coalesce(wanted.optional, '{}'), wanted.time_zone);
     PERFORM hevo_internal.create_memo_table(wanted.history);
     SELECT * INTO STRICT settings FROM hevo_internal.own_settings WHERE history = wanted.history;
     PERFORM hevo_internal.add_primary_keys(settings);

@@ -114,7 +114,8 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.create_history(
     default_schema name, name text, like_table regclass, key text[], untracked text[], exclude text[], time_column text,
     op_column text, sequence_column text, partial boolean, evolve boolean, source text, id_strategy text,
-    long_key boolean, time_type regtype, partitions integer, skew interval, audit boolean)
+    long_key boolean, time_type regtype, partitions integer, skew interval, audit boolean, optional text[],
+    time_zone text)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     later CONSTANT text := 'For a column that only later batches bring, call hevo.alter_history afterwards.';
@@ -143,8 +144,11 @@ BEGIN
         END);
     settings.untracked := hevo_internal.resolve_columns(like_table, untracked, 'untracked', later);
     settings.exclude := hevo_internal.resolve_columns(like_table, exclude, 'exclude', later);
+    settings.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
+                              ELSE hevo_internal.resolve_columns(like_table, optional, 'optional', later) END;
     settings.local_columns := ARRAY[]::text[];
     settings.time_column := hevo_internal.resolve_column(like_table, time_column, 'time_column', later);
+    settings.time_zone := hevo_internal.resolve_time_zone(time_zone);
     settings.op_column := hevo_internal.resolve_column(like_table, op_column, 'op_column', later);
     settings.sequence_column := hevo_internal.resolve_column(like_table, sequence_column, 'sequence_column', later);
     settings.partial := coalesce(partial, false);
@@ -176,9 +180,10 @@ CREATE OR REPLACE FUNCTION hevo.create_history(
     time_column text DEFAULT NULL, op_column text DEFAULT NULL, sequence_column text DEFAULT NULL,
     partial boolean DEFAULT false, evolve boolean DEFAULT true, source text DEFAULT NULL, id_strategy text DEFAULT NULL,
     long_key boolean DEFAULT false, time_type regtype DEFAULT 'timestamptz', partitions integer DEFAULT NULL,
-    skew interval DEFAULT NULL, audit boolean DEFAULT false)
+    skew interval DEFAULT NULL, audit boolean DEFAULT false, optional text[] DEFAULT '{}',
+    time_zone text DEFAULT NULL)
 RETURNS regclass LANGUAGE sql
 RETURN hevo_internal.create_history(current_schema(), name, like_table, key, untracked, exclude, time_column, op_column,
                                     sequence_column, partial, evolve, source, id_strategy, long_key, time_type,
-                                    partitions, skew, audit);
+                                    partitions, skew, audit, optional, time_zone);
 COMMENT ON FUNCTION hevo.create_history IS 'create a history table with the data columns of another table';

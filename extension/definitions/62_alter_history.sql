@@ -10,12 +10,13 @@ DECLARE
 BEGIN
     FOREACH given IN ARRAY array_remove(array_remove(names, NULL), '') LOOP
         name := hevo_internal.find_column(settings.history, given);
-        IF name IS NULL AND given <> ALL (settings.untracked || hevo_internal.unstored_columns(settings))
+        IF name IS NULL AND given <> ALL (settings.untracked || settings.optional
+                                        || hevo_internal.unstored_columns(settings))
            AND NOT (argument = 'exclude' AND hevo_internal.is_nested_field(settings.history, given)) THEN
             RAISE NOTICE 'history % has no column "%"; % will apply to a staged column of that name',
                 settings.history, given, argument;
         END IF;
-        IF name IS NULL AND argument = 'untracked' AND given <> given::name::text THEN
+        IF name IS NULL AND argument IN ('untracked', 'optional') AND given <> given::name::text THEN
             name := hevo_internal.column_name_for(given);
         END IF;
         spelled := spelled || coalesce(name, given);
@@ -84,7 +85,8 @@ CREATE OR REPLACE FUNCTION hevo.alter_history(
     history regclass, untracked text[] DEFAULT NULL, exclude text[] DEFAULT NULL, time_column text DEFAULT NULL,
     op_column text DEFAULT NULL, sequence_column text DEFAULT NULL, partial boolean DEFAULT NULL,
     evolve boolean DEFAULT NULL, long_key boolean DEFAULT NULL, skew interval DEFAULT NULL,
-    audit boolean DEFAULT NULL, local_columns text[] DEFAULT NULL)
+    audit boolean DEFAULT NULL, local_columns text[] DEFAULT NULL, optional text[] DEFAULT NULL,
+    time_zone text DEFAULT NULL)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -93,8 +95,14 @@ DECLARE
 BEGIN
     new.untracked := hevo_internal.respell(old, coalesce(untracked, old.untracked), 'untracked');
     new.exclude := hevo_internal.respell(old, coalesce(exclude, old.exclude), 'exclude');
+    new.dropped_columns := ARRAY(SELECT name FROM unnest(old.dropped_columns) name WHERE name = ANY (new.exclude));
+    new.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
+                         ELSE hevo_internal.respell(old, coalesce(optional, old.optional), 'optional') END;
     IF time_column IS NOT NULL THEN
         new.time_column := (hevo_internal.respell(old, ARRAY[time_column], 'time_column'))[1];
+    END IF;
+    IF time_zone IS NOT NULL OR new.time_column IS NULL THEN
+        new.time_zone := hevo_internal.resolve_time_zone(time_zone);
     END IF;
     IF op_column IS NOT NULL THEN
         new.op_column := (hevo_internal.respell(old, ARRAY[op_column], 'op_column'))[1];
@@ -123,7 +131,8 @@ BEGIN
     UPDATE hevo_internal.own_settings s
     SET untracked = new.untracked, exclude = new.exclude, time_column = new.time_column, op_column = new.op_column,
         sequence_column = new.sequence_column, partial = new.partial, evolve = new.evolve, long_key = new.long_key,
-        skew = new.skew, local_columns = new.local_columns
+        skew = new.skew, local_columns = new.local_columns, optional = new.optional, time_zone = new.time_zone,
+        dropped_columns = new.dropped_columns
     WHERE s.id = old.id;
     IF new.audit AND old.audit IS NULL THEN
         PERFORM hevo_internal.start_audit(new);
@@ -136,4 +145,4 @@ BEGIN
     END IF;
 END $$;
 COMMENT ON FUNCTION hevo.alter_history IS
-    'change a history''s settings for later loads; null keeps a setting, and '''' clears a column name';
+    'change a history''s settings for later loads; null keeps a setting, and '''' clears a name';

@@ -53,6 +53,15 @@ BEGIN ATOMIC
       AND (name <> '__hevo_id' OR (settings).id_strategy = 'none');
 END;
 
+-- A dropped column is excluded only until the table is given a column of that name again.
+CREATE OR REPLACE FUNCTION hevo_internal.readmit_column(settings hevo_internal.settings, name text) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    UPDATE hevo_internal.settings s
+    SET exclude = array_remove(s.exclude, name), dropped_columns = array_remove(s.dropped_columns, name)
+    WHERE s.id = (settings).id AND name = ANY (s.dropped_columns);
+END;
+
 CREATE OR REPLACE FUNCTION hevo_internal.mirror_rename(settings hevo_internal.settings, new_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -62,6 +71,8 @@ DECLARE
 BEGIN
     IF old_name IS NULL THEN
         RETURN;
+    ELSIF new_name = ANY (settings.dropped_columns) THEN
+        PERFORM hevo_internal.readmit_column(settings, new_name);
     ELSIF new_name = ANY (hevo_internal.unstored_columns(settings)) THEN
         PERFORM hevo_internal.refuse_ddl(settings.history, format('use the name "%s" for a column', new_name),
             'Loads do not store a column of that name. Choose another, or change that with hevo.alter_history.');
@@ -69,6 +80,7 @@ BEGIN
     UPDATE hevo_internal.settings s
     SET key = array_replace(s.key, old_name, new_name),
         untracked = array_replace(s.untracked, old_name, new_name),
+        optional = array_replace(s.optional, old_name, new_name),
         exclude = ARRAY(SELECT CASE WHEN starts_with(name || '.', old_name || '.') -- it may be a nested field
                                     THEN new_name || substr(name, length(old_name) + 1) ELSE name END
                         FROM unnest(s.exclude) name),
@@ -100,6 +112,11 @@ BEGIN
             kept_columns = array_replace(s.kept_columns, name, NULL),
             local_columns = array_remove(s.local_columns, name)
         WHERE s.id = settings.id;
+        -- Else the next batch that has it would add it again. Names match in any case, so another may answer to it.
+        UPDATE hevo_internal.settings s
+        SET exclude = array_remove(s.exclude, name) || name, dropped_columns = s.dropped_columns || name
+        WHERE s.id = settings.id AND NOT hevo_internal.is_reserved(name)
+          AND hevo_internal.find_column(settings.history, name) IS NULL;
         IF name = ANY (settings.column_names) AND hevo_internal.column_type(memos, name) IS NOT NULL THEN
             EXECUTE format('ALTER TABLE %s DROP %I', memos, name);
         END IF;
@@ -203,6 +220,7 @@ DECLARE
     name text;
 BEGIN
     FOREACH name IN ARRAY hevo_internal.unknown_columns(settings) LOOP
+        PERFORM hevo_internal.readmit_column(settings, name);
         IF hevo_internal.fills_itself(settings.history, name) THEN
             UPDATE hevo_internal.settings s SET local_columns = local_columns || name WHERE s.id = settings.id;
         ELSIF hevo_internal.column_type(to_regclass(hevo_internal.memo_table(settings)), name) IS NOT NULL THEN

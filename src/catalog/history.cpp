@@ -65,6 +65,7 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     history.salt = *DatumGetUUIDP(row.get("salt"));
     history.memo_table = memo_table_of(row);
     history.time_column = row.string("time_column");
+    history.time_zone = row.string("time_zone");
     history.op_column = row.string("op_column");
     history.sequence_column = row.string("sequence_column");
     history.id_strategy = strategy_named(row.string("id_strategy"));
@@ -92,6 +93,7 @@ ColumnLists read_settings(const PrivateRow &row, History &history) {
     ignored.remove_if([](const char *name) { return name == nullptr; });
     history.ignored = ignored;
     history.excluded = names_in(row.get("exclude"));
+    history.optional = names_in(row.get("optional"));
     history.kept = read_kept_columns(row, history);
 
     return {names_in(row.get("key")), names_in(row.get("untracked")), names_in(row.get("column_names")),

@@ -136,9 +136,11 @@ struct History {
 
     Names ignored;         // staged columns that are not loaded
     Names excluded;        // those of them that are not kept anywhere
+    Names optional;        // the columns that a batch may lack, or "*"
     int columns_known = 0; // the next Column::number
     int declared_columns = 0;
     const char *time_column = nullptr;
+    const char *time_zone = nullptr; // of the time column; nullptr is UTC
     const char *op_column = nullptr;
     const char *sequence_column = nullptr;
     IdStrategy id_strategy = IdStrategy::None;
