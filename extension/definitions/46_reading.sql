@@ -1,6 +1,6 @@
 
 -- Serves any relation with a history's columns, such as a view of one, or a table of foreign partitions.
-CREATE OR REPLACE FUNCTION hevo_internal.as_of_query(row_type regtype) RETURNS text
+CREATE OR REPLACE FUNCTION hevo_internal.as_of_query(row_type regtype, at timestamptz) RETURNS text
 LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     relation regclass := (SELECT typrelid::regclass FROM pg_type WHERE oid = row_type);
@@ -10,6 +10,7 @@ BEGIN
             HINT = 'Name the history as a type: hevo.as_of(NULL::subscriptions, ''2024-02-01'').';
     END IF;
     PERFORM hevo_internal.begin_reading(relation);
+    PERFORM hevo_internal.check_not_pruned(relation, at);
     RETURN format('SELECT * FROM %s h WHERE hevo.valid_at(h.*, $1)', hevo_internal.qualified_name(relation));
 END $$;
 
@@ -17,7 +18,7 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo.as_of(history anyelement, at timestamptz) RETURNS SETOF anyelement
 LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SUPPORT hevo_internal.lock_while_planning AS $$
 BEGIN
-    RETURN QUERY EXECUTE hevo_internal.as_of_query(pg_catalog.pg_typeof(history)) USING at;
+    RETURN QUERY EXECUTE hevo_internal.as_of_query(pg_catalog.pg_typeof(history), at) USING at;
 END $$;
 COMMENT ON FUNCTION hevo.as_of IS 'the rows of a history that were in force at an instant';
 
@@ -36,6 +37,7 @@ DECLARE
 BEGIN
     PERFORM hevo_internal.require_argument(since IS NOT NULL, 'since', 'Give an instant, or ''-infinity''.');
     PERFORM hevo_internal.require_argument(until IS NOT NULL, 'until', 'Give an instant, or ''infinity''.');
+    PERFORM hevo_internal.check_not_pruned(history, least(since, until));
     -- A version in force at both instants is no change, so only those in force at exactly one are read into JSON.
     -- That is spelled as a search of the time between them, which a skip scan can serve.
     RETURN QUERY EXECUTE format($query$

@@ -120,6 +120,7 @@ BEGIN
             HINT = 'Name a column of numbers, or compute one in a view.';
     END IF;
     IF length > 0 THEN
+        PERFORM hevo_internal.check_not_pruned(history, since);
         query := hevo_internal.series_query(history, value, value_type, group_by);
         -- The functions in a view may need the caller's path.
         PERFORM set_config('search_path', concat_ws(', ', 'pg_catalog', nullif(caller_path, '')), true);

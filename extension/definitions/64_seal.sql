@@ -38,6 +38,7 @@ BEGIN
         date_trunc('milliseconds', before, 'UTC') - interval '1 microsecond');
     UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp()
     WHERE s.history = prune.history AND removed > 0;
+    PERFORM hevo_internal.record_prune(history, before);
     RETURN removed;
 END $$;
 

@@ -9,7 +9,8 @@ CREATE OR REPLACE VIEW hevo.status WITH (security_barrier) AS
                  FROM hevo_internal.feeding_triggers(s) t
                  UNION SELECT 'follow ' || f.follow FROM hevo.follows f
                  WHERE f.history = s.history::regclass AND f.state NOT IN ('left out', 'unpublished')
-                 ORDER BY 1) AS fed_by
+                 ORDER BY 1) AS fed_by,
+           hevo_internal.coverage(s.history) AS covers
     FROM hevo_internal.settings s JOIN hevo_internal.readable_settings readable ON readable.id = s.id
     LEFT JOIN LATERAL (SELECT * FROM hevo_internal.readable_loads l WHERE l.history = s.id
                        ORDER BY l.load_id DESC LIMIT 1) last ON true;

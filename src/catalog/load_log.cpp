@@ -183,7 +183,7 @@ void log_wider_skew(const History &history, LoadId load, Time skew) {
 }
 
 void forget_log(const pg_uuid_t &history) {
-    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews"}) {
+    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews", "lapses"}) {
         PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});
         while (scan.next() != nullptr)
             scan.remove_current();

@@ -1,0 +1,24 @@
+
+-- The spans of time that a history can answer for: see src/catalog/coverage.h. A NULL time is the clock's.
+
+CREATE OR REPLACE FUNCTION hevo_internal.begin_coverage(history regclass, at timestamptz DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_begin_coverage' LANGUAGE c;
+
+-- The cause is detached, disabled or gap.
+CREATE OR REPLACE FUNCTION hevo_internal.end_coverage(history regclass, cause text, at timestamptz DEFAULT NULL)
+RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_end_coverage' LANGUAGE c;
+
+CREATE OR REPLACE FUNCTION hevo_internal.begin_column_coverage(history regclass, name text, at timestamptz DEFAULT NULL)
+RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_begin_column_coverage' LANGUAGE c;
+
+CREATE OR REPLACE FUNCTION hevo_internal.record_prune(history regclass, before timestamptz) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_record_prune' LANGUAGE c STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.coverage(history regclass) RETURNS tstzmultirange
+    AS 'MODULE_PATHNAME', 'hevo_coverage' LANGUAGE c STABLE STRICT;
+
+-- Of every history that the relation is, or reads.
+CREATE OR REPLACE FUNCTION hevo_internal.check_not_pruned(relation regclass, at timestamptz) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_check_not_pruned' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
