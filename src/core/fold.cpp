@@ -89,7 +89,8 @@ private:
 
 } // namespace
 
-Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, KeyChanges &key_changes) {
+Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, KeyChanges &key_changes,
+           Span<const Cell *> states) {
     Shown shown;
     const Cell *state = before;
     DisplacedRows displaced(schema, arena);
@@ -119,6 +120,8 @@ Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *>
         // A transfer and the insert after it are one row.
         if (event.op == Op::Insert && state != nullptr && !(i > 0 && events[i - 1]->origin == Origin::Transfer))
             displaced.add({state, shown.since});
+        if (!states.empty())
+            states[i] = state;
         const Cell *next = state_after(schema, arena, state, event);
         if (shown.since == nullptr || state == nullptr || !schema.same_tracked(state, next))
             shown.since = &event;

@@ -36,12 +36,18 @@ void drop(Event &event) {
     event.origin = Origin::Visit;
 }
 
+void drop_repeat(Event &repeat, const Event &original, RepeatWatcher *watcher) {
+    drop(repeat);
+    if (watcher != nullptr && !original.fresh)
+        watcher->repeats(original.load);
+}
+
 bool is_dropped(const Event *event) {
     return event->origin == Origin::Visit;
 }
 
 // Of equal events, stored ones stay; failing those, the last.
-int drop_repeats(const Schema &schema, Span<Event *> tie) {
+int drop_repeats(const Schema &schema, Span<Event *> tie, RepeatWatcher *watcher) {
     std::sort(tie.begin(), tie.end(), [&](const Event *left, const Event *right) {
         if (const int order = compare_content(schema, *left, *right))
             return order < 0;
@@ -50,7 +56,7 @@ int drop_repeats(const Schema &schema, Span<Event *> tie) {
     int repeats = 0;
     for (int i = 0; i + 1 < tie.size(); i++)
         if (tie[i]->fresh && compare_content(schema, *tie[i], *tie[i + 1]) == 0) {
-            drop(*tie[i]);
+            drop_repeat(*tie[i], *tie[i + 1], watcher);
             repeats++;
         }
     std::sort(tie.begin(), tie.end(), happens_before);
@@ -70,7 +76,7 @@ void drop_outdated_transfer(const Schema &schema, Span<Event *> tie) {
 }
 
 // Stripe's events are ranked within their second by a subsequence, which those stored by release 0.1.0 lack.
-int drop_repeats_of_unranked(const Schema &schema, Span<Event *> events) {
+int drop_repeats_of_unranked(const Schema &schema, Span<Event *> events, RepeatWatcher *watcher) {
     int repeats = 0;
     for (const Event *stored : events) {
         if (stored->fresh || stored->origin != Origin::Change || !stored->is_in_a_log())
@@ -79,7 +85,7 @@ int drop_repeats_of_unranked(const Schema &schema, Span<Event *> events) {
             if (fresh->fresh && fresh->origin == Origin::Change && fresh->log.id == Log::kNone &&
                 !fresh->subsequence.empty() && fresh->time == stored->time && fresh->sequence == stored->sequence &&
                 compare_content(schema, *fresh, *stored) == 0) {
-                drop(*fresh);
+                drop_repeat(*fresh, *stored, watcher);
                 repeats++;
             }
     }
@@ -99,7 +105,7 @@ int compare_content(const Schema &schema, const Event &left, const Event &right)
     return schema.compare_links(left.link, right.link);
 }
 
-int order_events(const Schema &schema, Events &events) {
+int order_events(const Schema &schema, Events &events, RepeatWatcher *watcher) {
     if (events.size() < 2)
         return 0;
     std::sort(events.begin(), events.end(), happens_before);
@@ -107,13 +113,13 @@ int order_events(const Schema &schema, Events &events) {
     const bool has_ranked = std::any_of(events.begin(), events.end(), [](const Event *event) {
         return event->log.id == Log::kNone && !event->subsequence.empty();
     });
-    int repeats = has_ranked ? drop_repeats_of_unranked(schema, events) : 0;
+    int repeats = has_ranked ? drop_repeats_of_unranked(schema, events, watcher) : 0;
     events.remove_if(is_dropped);
     for (int from = 0, to = 1; from < events.size(); from = to++) {
         while (to < events.size() && are_tied(*events[from], *events[to]))
             to++;
         if (to - from > 1 && events[from]->origin == Origin::Change)
-            repeats += drop_repeats(schema, events.part(from, to));
+            repeats += drop_repeats(schema, events.part(from, to), watcher);
         else if (to - from > 1 && events[from]->origin == Origin::Transfer)
             drop_outdated_transfer(schema, events.part(from, to));
     }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "core/schema.h"
+#include "core/watchers.h"
 
 namespace hevo {
 
 using Events = Vector<Event *>;
 
 // Sorts the events and drops fresh ones that add nothing. Returns how many of those were repeats.
-int order_events(const Schema &schema, Events &events);
+int order_events(const Schema &schema, Events &events, RepeatWatcher *watcher = nullptr);
 
 // Events of one time and sequence, which only ingestion and arrival, or their links, can put in order.
 inline bool are_tied(const Event &left, const Event &right) {

@@ -129,8 +129,8 @@ void Timeline::step(Time millisecond, Arrivals &arrivals) {
         tally_.newest = std::max(tally_.newest, millisecond);
     }
     if (revised || !agreed_) {
-        refold(stored, events);
         stored_ = outlasting;
+        refold(stored, events);
         agreed_ = agrees_with_stored();
     } else if (outlasting != stored_) {
         follow(outlasting);
@@ -169,7 +169,7 @@ bool Timeline::revise(const StoredMillisecond &stored, Arrivals &arrivals, Event
         events.remove_if([](const Event *event) { return event == nullptr; });
         is_revised = true;
     }
-    tally_.duplicates += order_events(schema_, events);
+    tally_.duplicates += order_events(schema_, events, watchers_.repeats);
     for (const Event *event : events)
         if (event->fresh) {
             tally_.oldest = std::min(tally_.oldest, millisecond_of(event->own_time()));
@@ -237,9 +237,25 @@ void Timeline::compare_with_first_sending(const Event &resent, bool is_scoped, S
     store_.refuse_snapshot();
 }
 
+Shown Timeline::fold_and_watch(Time millisecond, Span<Event *> events) {
+    Arena &arena = store_.arena();
+    const Cell *before = open_ ? open_->cells() : nullptr;
+    if (watchers_.values == nullptr)
+        return fold(schema_, arena, before, events, store_);
+
+    const Span<const Cell *> states(arena.array<const Cell *>(events.size()), events.size());
+    std::fill(states.begin(), states.end(), nullptr);
+    const Shown shown = fold(schema_, arena, before, events, store_, states);
+    const bool is_late = next_stored_after(millisecond) != kNever;
+    for (int i = 0; i < events.size(); i++)
+        if (events[i]->fresh && states[i] != nullptr)
+            watchers_.values->follows(*events[i], states[i], is_late);
+    return shown;
+}
+
 void Timeline::refold(const StoredMillisecond &stored, Span<Event *> events) {
     Arena &arena = store_.arena();
-    const Shown shown = fold(schema_, arena, open_ ? open_->cells() : nullptr, events, store_);
+    const Shown shown = fold_and_watch(stored.at, events);
     const bool begins = shown.cells != nullptr && !(open_ && schema_.same_tracked(open_->cells(), shown.cells));
     const StoredVersion *row = stored.beginning();
 

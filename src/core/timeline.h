@@ -28,8 +28,9 @@ protected:
 class Timeline {
 public:
     // `markers` are those from the oldest fresh event on.
-    Timeline(const Schema &schema, Store &store, const Markers &markers, Unloading unloading, Tally &tally)
-        : schema_(schema), store_(store), markers_(markers), unloading_(unloading), tally_(tally),
+    Timeline(const Schema &schema, Store &store, const Markers &markers, Unloading unloading, Tally &tally,
+             Watchers watchers = {})
+        : schema_(schema), store_(store), markers_(markers), unloading_(unloading), tally_(tally), watchers_(watchers),
           writer_(schema, store, tally) {}
 
     // Whether the version that a fresh snapshot's row begins may begin at `row_time` instead.
@@ -58,6 +59,7 @@ private:
     bool add_from_snapshot(const StoredMillisecond &stored, Event *event, Events &events);
     void compare_with_first_sending(const Event &resent, bool is_scoped, Span<Event *> events);
     bool is_missing_from_snapshot(const StoredMillisecond &stored, const Cell *state, Span<Event *> events) const;
+    Shown fold_and_watch(Time millisecond, Span<Event *> events);
     void refold(const StoredMillisecond &stored, Span<Event *> events);
     bool agrees_with_stored() const;
 
@@ -70,6 +72,7 @@ private:
     Markers markers_;
     Unloading unloading_;
     Tally &tally_;
+    Watchers watchers_;
     VersionWriter writer_;
 
     std::optional<Version> open_;           // in force, and not yet written

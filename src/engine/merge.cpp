@@ -78,7 +78,7 @@ void merge_in_one_store(const Merge &merge, const Markers &markers, SortedEvents
     while (const Cell *key = events.next_key()) {
         prefetcher.run(events, store);
         store.begin_key(key);
-        Timeline timeline(schema, store, markers, merge.unloading, tally);
+        Timeline timeline(schema, store, markers, merge.unloading, tally, merge.watchers);
         merge_key(events, timeline, store);
         if (events.peek() != nullptr)
             break;

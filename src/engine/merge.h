@@ -55,6 +55,7 @@ struct Merge {
     Time widest_skew = 0; // of any event of the history or the batch
     LoadId load = kNoLoad;
     Log log{}; // that of most of the load's events
+    Watchers watchers{};
 
     // Takes the present key's events, and merges what it makes of them. It is called again for any that it leaves.
     using MergeKey = Callback<SortedEvents &, Timeline &, HistoryStore &>;
