@@ -98,9 +98,14 @@ Names Renames::save(Names live_names) {
 }
 
 Names names_in_history(const History &history, Oid live, TupleDesc layout) {
-    const Names names = column_names_of(layout);
+    return names_in_history(history, live, column_names_of(layout));
+}
+
+Names names_in_history(const History &history, Oid live, Names live_names) {
     if (!has_renames(live))
-        return names;
+        return live_names;
+    const Names names = make_array<const char *>(live_names.size());
+    std::copy(live_names.begin(), live_names.end(), names.begin());
     const Renames renames(history, live);
     for (const char *&name : names) {
         if (name == nullptr)
@@ -108,6 +113,24 @@ Names names_in_history(const History &history, Oid live, TupleDesc layout) {
         // A new column may have the former name of an ignored one. It is ignored too, and must not seem its twin.
         const char *known_as = renames.name_in_history(name);
         name = known_as == name && renames.is_taken(name) ? nullptr : known_as;
+    }
+    return names;
+}
+
+const Column *column_fed_by(const History &history, Names names_in_history, int position) {
+    const int column = find_name(history.column_names, names_in_history[position]);
+    // A name that differs in case gives way to the exact one.
+    if (column < 0 || find_name(names_in_history, history.column_names[column]) != position)
+        return nullptr;
+    return &history.columns[column];
+}
+
+Names present_column_names(Oid table) {
+    Vector<const char *> names = make_vector<const char *>();
+    while (HeapTuple row = SearchSysCache2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(names.size() + 1))) {
+        const auto *attribute = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row));
+        names.push(attribute->attisdropped ? nullptr : pstrdup(NameStr(attribute->attname)));
+        ReleaseSysCache(row);
     }
     return names;
 }

@@ -36,6 +36,14 @@ private:
 
 // A tracked table's column names as a load goes by them; nullptr for one that is dropped.
 Names names_in_history(const History &history, Oid live, TupleDesc layout);
+Names names_in_history(const History &history, Oid live, Names live_names);
+
+// The column that a load feeds from one of those, or nullptr.
+const Column *column_fed_by(const History &history, Names names_in_history, int position);
+
+// By attribute number; nullptr for a dropped column. Takes no lock: DDL on a history must not wait for the table's
+// writers, who may be waiting for the history.
+Names present_column_names(Oid table);
 
 // The name with a number after it, such that neither the history nor `others` has it.
 const char *unused_name(const History &history, Names others, const char *name);

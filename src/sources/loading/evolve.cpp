@@ -3,10 +3,9 @@
 #include "catalog/cache.h"
 #include "catalog/load_log.h"
 #include "catalog/rights.h"
-#include "pg/sql.h"
+#include "schema/evolution.h"
 
 extern "C" {
-#include "utils/ruleutils.h"
 #include "utils/varlena.h"
 }
 
@@ -19,30 +18,16 @@ Names names_of(Span<const NewColumn> columns) {
     return names;
 }
 
-Span<const NewColumn> allowed_new_columns(const History &history, const Source &source, Decoder &decoder) {
-    const Span<const NewColumn> columns = decoder.new_columns(history);
-    if (!columns.empty() && !history.evolve)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-                errmsg("%s has columns that history %s lacks: %s", source.name(), history.name,
-                       quoted_list(names_of(columns))),
-                errdetail("The history was declared with evolve => false."),
-                errhint("Add them with ALTER TABLE, or exclude them with hevo.alter_history."));
-    return columns;
+// A load converts its values to the history's types, and so only ever adds columns.
+Evolution evolution_for(const History &history, const Source &source, Span<const NewColumn> columns) {
+    return {history, {source.name(), with_new_columns(history, columns)}};
 }
 
-void add_columns(const History &history, Span<const NewColumn> columns) {
-    StringInfoData statement;
-    initStringInfo(&statement);
-    appendStringInfo(&statement, "ALTER TABLE %s", history.name);
-    for (const NewColumn &column : columns) {
-        const ColumnType &type = column.type;
-        appendStringInfo(
-            &statement, "%s ADD COLUMN %s %s", &column == columns.begin() ? "" : ",", quote_identifier(column.name),
-            format_type_extended(type.oid, type.typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
-        if (OidIsValid(type.collation) && type.collation != get_typcollation(type.oid))
-            appendStringInfo(&statement, " COLLATE %s", generate_collation_name(type.collation));
-    }
-    run_sql(statement.data);
+Span<const NewColumn> allowed_new_columns(const History &history, const Source &source, Decoder &decoder) {
+    const Span<const NewColumn> columns = decoder.new_columns(history);
+    if (!columns.empty())
+        evolution_for(history, source, columns).check();
+    return columns;
 }
 
 // Among the pairs of a missing and an added column, the one whose names are most alike.
@@ -80,7 +65,7 @@ Evolved open_and_evolve(Oid table, const Source &source, Decoder &decoder) {
     if (&locked != &history)
         columns = allowed_new_columns(locked, source, decoder);
     if (!columns.empty())
-        add_columns(locked, columns);
+        evolution_for(locked, source, columns).run();
     return {open_history(table, RowExclusiveLock), names_of(columns)};
 }
 

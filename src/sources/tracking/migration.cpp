@@ -13,17 +13,6 @@ extern "C" {
 namespace hevo {
 namespace {
 
-// With no lock: DDL on a history must not wait for the table's writers, who may be waiting for the history.
-Names present_columns(Oid table) {
-    Vector<const char *> names = make_vector<const char *>();
-    while (HeapTuple row = SearchSysCache2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(names.size() + 1))) {
-        const auto *attribute = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row));
-        names.push(attribute->attisdropped ? nullptr : pstrdup(NameStr(attribute->attname)));
-        ReleaseSysCache(row);
-    }
-    return names;
-}
-
 template <typename Question> bool ask_attribute(Oid table, const char *name, Question question) {
     HeapTuple row = SearchSysCacheAttName(table, name);
     if (!HeapTupleIsValid(row))
@@ -73,7 +62,7 @@ const char *added_name(const AlterTableCmd &command) {
 
 Migration::Migration(const Tracking &tracking)
     : live_(tracking.live), live_name_(qualified_name(live_)),
-      history_(open_history(tracking.history, AccessShareLock)), live_columns_(present_columns(live_)),
+      history_(open_history(tracking.history, AccessShareLock)), live_columns_(present_column_names(live_)),
       renames_(history_, live_) {}
 
 const Column *Migration::column_fed_by(const char *live_name) const {

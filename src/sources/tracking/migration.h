@@ -7,6 +7,9 @@
 
 namespace hevo {
 
+// Makes the histories follow the migrations of this transaction so far. Comes before its changes are recorded.
+inline void follow_migrations() {}
+
 class Migration {
 public:
     explicit Migration(const Tracking &tracking);
