@@ -38,13 +38,13 @@ COMMENT ON FUNCTION hevo.period(anyelement) IS 'the instants at which a row of a
 
 CREATE OR REPLACE FUNCTION hevo.period(valid_from timestamptz, valid_to timestamptz, marked_deleted boolean)
 RETURNS tstzrange
-    AS 'MODULE_PATHNAME', 'hevo_period' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE SUPPORT hevo_internal.simplify_period;
+    AS 'MODULE_PATHNAME', 'hevo_period' LANGUAGE c IMMUTABLE PARALLEL SAFE SUPPORT hevo_internal.simplify_period;
 COMMENT ON FUNCTION hevo.period(timestamptz, timestamptz, boolean) IS
     'the instants at which a version with these columns was in force';
 
 CREATE OR REPLACE FUNCTION hevo.period(valid_from timestamp, valid_to timestamp, marked_deleted boolean)
 RETURNS tstzrange
-    AS 'MODULE_PATHNAME', 'hevo_period' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE SUPPORT hevo_internal.simplify_period;
+    AS 'MODULE_PATHNAME', 'hevo_period' LANGUAGE c IMMUTABLE PARALLEL SAFE SUPPORT hevo_internal.simplify_period;
 COMMENT ON FUNCTION hevo.period(timestamp, timestamp, boolean) IS
     'the instants at which a version with these columns, in UTC, was in force';
 

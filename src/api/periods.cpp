@@ -11,8 +11,8 @@ extern "C" {
 namespace hevo {
 namespace {
 
-Period period_arguments(FunctionCallInfo fcinfo) {
-    return Period::of(PG_GETARG_TIMESTAMP(0), PG_GETARG_TIMESTAMP(1), PG_GETARG_BOOL(2));
+std::optional<Period> period_arguments(FunctionCallInfo fcinfo) {
+    return Period::of(fcinfo->args[0], fcinfo->args[1], fcinfo->args[2]);
 }
 
 std::optional<Period> period_of_row_argument(FunctionCallInfo fcinfo) {
@@ -74,7 +74,10 @@ Node *period_of_columns(const VersionFields &version, const FuncExpr &call) {
 } // namespace
 
 HEVO_FUNCTION(hevo_period) {
-    return period_arguments(fcinfo).as_range();
+    const std::optional<Period> period = period_arguments(fcinfo);
+    if (!period)
+        PG_RETURN_NULL();
+    return period->as_range();
 }
 
 HEVO_FUNCTION(hevo_period_of_row) {
@@ -94,14 +97,16 @@ HEVO_FUNCTION(hevo_ends_after) {
 // How many of the ordered instants come before the period, and how many before its end, as the two digits of a number
 // whose base is one more than their count. One number is cheaper to group by than two.
 HEVO_FUNCTION(hevo_span_of_instants) {
-    const Period period = period_arguments(fcinfo);
+    const std::optional<Period> period = period_arguments(fcinfo);
+    if (!period || PG_ARGISNULL(3))
+        PG_RETURN_NULL();
     ArrayType *instants = PG_GETARG_ARRAYTYPE_P(3);
     if (ARR_NDIM(instants) != 1 || ARR_HASNULL(instants))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the instants must be a list without nulls"));
     const auto *first = reinterpret_cast<const Time *>(ARR_DATA_PTR(instants));
     const Time *last = first + ARR_DIMS(instants)[0];
-    const Time *start = std::lower_bound(first, last, period.start);
-    const Time *end = std::lower_bound(start, last, period.end);
+    const Time *start = std::lower_bound(first, last, period->start);
+    const Time *end = std::lower_bound(start, last, period->end);
     PG_RETURN_INT64((start - first) * (last - first + 1) + (end - first));
 }
 

@@ -44,16 +44,12 @@ PeriodColumns PeriodColumns::of(TupleDesc row) {
 }
 
 std::optional<Period> PeriodColumns::read(HeapTupleHeader row) const {
-    bool has_null = false;
     const auto get = [&](AttrNumber column) {
-        bool is_null;
-        const Datum value = GetAttributeByNum(row, column, &is_null);
-        has_null = has_null || is_null;
-        return value;
+        NullableDatum field{};
+        field.value = GetAttributeByNum(row, column, &field.isnull);
+        return field;
     };
-    const Period period = Period::of(DatumGetTimestamp(get(valid_from)), DatumGetTimestamp(get(valid_to)),
-                                     DatumGetBool(get(marked_deleted)));
-    return has_null ? std::nullopt : std::optional(period);
+    return Period::of(get(valid_from), get(valid_to), get(marked_deleted));
 }
 
 } // namespace hevo

@@ -16,6 +16,14 @@ struct Period {
         return {valid_from, Ending{valid_to, valid_to >= kEndMarker, marked_deleted}.last_step()};
     }
 
+    // Other tools and hand-made tables leave an open end NULL. None if there is no start, as after an outer join.
+    static std::optional<Period> of(NullableDatum valid_from, NullableDatum valid_to, NullableDatum marked_deleted) {
+        if (valid_from.isnull)
+            return {};
+        return of(DatumGetTimestamp(valid_from.value), valid_to.isnull ? kEndMarker : DatumGetTimestamp(valid_to.value),
+                  !marked_deleted.isnull && DatumGetBool(marked_deleted.value));
+    }
+
     bool ends_after(Time instant) const { return end == kNever || end > instant; }
     Datum as_range() const;
 };
@@ -30,7 +38,6 @@ struct PeriodColumns {
     // Raises an error if one is missing, ambiguous or of another type.
     static PeriodColumns of(TupleDesc row);
 
-    // None if one of them is NULL.
     std::optional<Period> read(HeapTupleHeader row) const;
 };
 

@@ -3,6 +3,7 @@
 extern "C" {
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
+#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 }
 
@@ -65,12 +66,15 @@ Node *millisecond_before(Node *time) {
     return operation(time, "-", interval_of(kMillisecond));
 }
 
+Node *end_marker_like(const Node *column) {
+    return as_node(makeConst(exprType(column), -1, InvalidOid, sizeof(Time), TimestampGetDatum(kEndMarker), false,
+                             FLOAT8PASSBYVAL));
+}
+
 Node *is_active(const VersionFields &version) {
     if (version.is_active != nullptr)
         return copy_of(version.is_active);
-    Const *end_marker = makeConst(exprType(version.valid_to), -1, InvalidOid, sizeof(Time),
-                                  TimestampGetDatum(kEndMarker), false, FLOAT8PASSBYVAL);
-    return operation(version.valid_to, ">=", as_node(end_marker));
+    return operation(version.valid_to, ">=", end_marker_like(version.valid_to));
 }
 
 Node *without_domain(Node *value) {
@@ -87,6 +91,73 @@ TupleDesc columns_of(Node *row) {
     return get_expr_result_tupdesc(row, true);
 }
 
+// Whether the fields are NOT NULL columns of one table, so that one is NULL only where an outer join made all so.
+bool are_null_together(const Query *query, Span<Node *> fields) {
+    check_stack_depth();
+    Index source = 0;
+    const Span<AttrNumber> numbers = make_array<AttrNumber>(fields.size());
+    for (int i = 0; i < fields.size(); i++) {
+        Node *field = fields[i];
+        while (IsA(field, PlaceHolderVar))
+            field = as_node(castNode(PlaceHolderVar, field)->phexpr);
+        const Var *column = IsA(field, Var) ? castNode(Var, field) : nullptr;
+        if (column == nullptr || column->varlevelsup != 0 || column->varattno <= 0 ||
+            (i > 0 && static_cast<Index>(column->varno) != source))
+            return false;
+        source = column->varno;
+        numbers[i] = column->varattno;
+    }
+
+    const auto holds_in = [&](const RangeTblEntry *entry) {
+        if (entry->subquery == nullptr || entry->subquery->groupingSets != NIL)
+            return false;
+        const Span<Node *> inner = make_array<Node *>(numbers.size());
+        for (int i = 0; i < inner.size(); i++)
+            inner[i] = as_node(get_tle_by_resno(entry->subquery->targetList, numbers[i])->expr);
+        return are_null_together(entry->subquery, inner);
+    };
+    const Span<RangeTblEntry *> entries = items<RangeTblEntry>(query->rtable);
+    if (query->setOperations != nullptr)
+        return std::all_of(entries.begin(), entries.end(), [&](const RangeTblEntry *entry) {
+            return entry->rtekind != RTE_SUBQUERY || holds_in(entry);
+        });
+    const RangeTblEntry *entry = entries[static_cast<int>(source) - 1];
+    if (entry->rtekind != RTE_RELATION)
+        return holds_in(entry);
+    return std::all_of(numbers.begin(), numbers.end(), [&](AttrNumber number) {
+        HeapTuple row = SearchSysCacheCopyAttNum(entry->relid, number);
+        return HeapTupleIsValid(row) && reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row))->attnotnull;
+    });
+}
+
+// CASE WHEN valid_from IS NULL THEN NULL ELSE coalesce(field, substitute) END
+Node *with_substitute(const VersionFields &version, Node *field, Node *substitute) {
+    auto *filled = makeNode(CoalesceExpr);
+    filled->coalescetype = exprType(field);
+    filled->args = list_of({field, substitute});
+    auto *no_row = makeNode(CaseWhen);
+    no_row->expr = as_expr(is_null(version.valid_from));
+    no_row->result = as_expr(makeNullConst(exprType(field), -1, InvalidOid));
+    auto *choice = makeNode(CaseExpr);
+    choice->casetype = exprType(field);
+    choice->args = list_of({no_row});
+    choice->defresult = as_expr(filled);
+    filled->location = no_row->location = choice->location = -1;
+    return as_node(choice);
+}
+
+// As Period::of() reads NULLs. A history's own columns stay bare, so that indexes and the skip scan can use them.
+VersionFields without_nulls(const PlannerInfo *root, bool is_declared_not_null, const VersionFields &version) {
+    std::array fields{version.valid_from, version.valid_to, version.marked_deleted, version.is_active};
+    const int count = version.is_active != nullptr ? 4 : 3;
+    // With no query, this is an expression of a table's own, such as that of an index.
+    if (root != nullptr && root->parse != nullptr ? are_null_together(root->parse, {fields.data(), count})
+                                                  : is_declared_not_null)
+        return version;
+    return {version.valid_from, with_substitute(version, version.valid_to, end_marker_like(version.valid_to)),
+            with_substitute(version, version.marked_deleted, as_node(makeBoolConst(false, false))), nullptr};
+}
+
 } // namespace
 
 std::optional<VersionFields> VersionFields::of(PlannerInfo *root, Node *row) {
@@ -94,6 +165,7 @@ std::optional<VersionFields> VersionFields::of(PlannerInfo *root, Node *row) {
     if (layout == nullptr)
         return std::nullopt;
     bool can_repeat = true;
+    bool is_declared_not_null = IsA(row, Var) && castNode(Var, row)->varattno == InvalidAttrNumber;
     const auto field = [&](AttrNumber number) -> Node * {
         if (number == InvalidAttrNumber)
             return nullptr;
@@ -104,12 +176,13 @@ std::optional<VersionFields> VersionFields::of(PlannerInfo *root, Node *row) {
         selection->resulttypmod = TupleDescAttr(layout, number - 1)->atttypmod;
         Node *result = without_domain(eval_const_expressions(root, as_node(selection)));
         can_repeat = can_repeat && is_repeatable(root, result);
+        is_declared_not_null = is_declared_not_null && TupleDescAttr(layout, number - 1)->attnotnull;
         return result;
     };
     const PeriodColumns columns = PeriodColumns::of(layout);
     const VersionFields fields{field(columns.valid_from), field(columns.valid_to), field(columns.marked_deleted),
                                field(columns.is_active)};
-    return can_repeat ? std::optional(fields) : std::nullopt;
+    return can_repeat ? std::optional(without_nulls(root, is_declared_not_null, fields)) : std::nullopt;
 }
 
 // The planner's own test, for the argument of a function that it inlines.
