@@ -21,6 +21,8 @@ CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TY
     EXECUTE FUNCTION hevo_internal.follow_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.check_new_feeder();
+CREATE EVENT TRIGGER hevo_history_guard ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+    EXECUTE FUNCTION hevo_internal.guard_restored_history();
 CREATE EVENT TRIGGER hevo_history_drop ON sql_drop
     EXECUTE FUNCTION hevo_internal.follow_drop();
 

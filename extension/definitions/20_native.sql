@@ -62,6 +62,9 @@ CREATE OR REPLACE FUNCTION hevo_internal.load_inserted()
 RETURNS trigger AS 'MODULE_PATHNAME', 'hevo_load_inserted' LANGUAGE c;
 CREATE OR REPLACE FUNCTION hevo_internal.record_changes()
 RETURNS trigger AS 'MODULE_PATHNAME', 'hevo_record_changes' LANGUAGE c;
+CREATE OR REPLACE FUNCTION hevo_internal.guard_edits() RETURNS trigger
+AS 'MODULE_PATHNAME', 'hevo_guard_edits' LANGUAGE c;
+
 CREATE OR REPLACE FUNCTION hevo_internal.truncated() RETURNS trigger AS 'MODULE_PATHNAME', 'hevo_truncated' LANGUAGE c;
 
 CREATE OR REPLACE FUNCTION hevo_internal.renames_enum_value(command pg_ddl_command) RETURNS boolean

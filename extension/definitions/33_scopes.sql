@@ -7,9 +7,6 @@ CREATE OR REPLACE FUNCTION hevo_internal.is_in_a_scope(history uuid, column_numb
 CREATE OR REPLACE FUNCTION hevo_internal.relabel_scopes(history uuid, column_number integer, renaming pg_ddl_command)
 RETURNS void AS 'MODULE_PATHNAME', 'hevo_relabel_scopes' LANGUAGE c STRICT;
 
-CREATE OR REPLACE FUNCTION hevo_internal.erase_from_scopes(history regclass) RETURNS void
-    AS 'MODULE_PATHNAME', 'hevo_erase_from_scopes' LANGUAGE c;
-
 -- A column that has been dropped goes by its first name.
 CREATE OR REPLACE FUNCTION hevo_internal.named_scope(scope jsonb, column_names text[], first_names text[]) RETURNS jsonb
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE

@@ -26,7 +26,8 @@ CREATE OR REPLACE VIEW hevo.loads AS
            coalesce(l.versions_added, 0) AS versions_added, coalesce(l.versions_changed, 0) AS versions_changed,
            coalesce(l.versions_removed, 0) AS versions_removed, coalesce(l.deleted, 0) AS deleted,
            coalesce(l.columns_added, '{}') AS columns_added, coalesce(l.columns_missing, '{}') AS columns_missing,
-           l.elapsed, hevo_internal.named_scope(l.scope, s.column_names, s.first_names) AS scope
+           l.elapsed, hevo_internal.named_scope(l.scope, s.column_names, s.first_names) AS scope,
+           coalesce(l.committed_at, l.started_at + l.elapsed) AS committed_at
     FROM hevo_internal.readable_loads l JOIN hevo_internal.readable_settings s ON s.id = l.history;
 COMMENT ON VIEW hevo.loads IS 'a row for each load: who loaded what, when, and with what result';
 

@@ -65,6 +65,18 @@ EXCEPTION WHEN undefined_object THEN
         DETAIL = SQLERRM, HINT = 'Give each key column a type that can be sorted, such as jsonb in place of json.';
 END $$;
 
+-- The triggers of a history, or of one of its partitions. The guard does not fire for a subscriber.
+CREATE OR REPLACE FUNCTION hevo_internal.watch_table(member regclass, history uuid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    suffix text := replace(history::text, '-', '');
+BEGIN
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT OR UPDATE OR DELETE ON %s
+                    EXECUTE FUNCTION hevo_internal.guard_edits()', 'hevo_guard_' || suffix, member);
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER TRUNCATE ON %s EXECUTE FUNCTION hevo_internal.truncated(%L)',
+                   'hevo_truncated_' || suffix, member, history);
+END $$;
+
 CREATE OR REPLACE FUNCTION hevo_internal.watch_truncation(settings hevo_internal.settings) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -75,13 +87,21 @@ DECLARE
     member regclass;
 BEGIN
     FOREACH member IN ARRAY unwatched LOOP
-        EXECUTE format('CREATE TRIGGER %I AFTER TRUNCATE ON %s EXECUTE FUNCTION hevo_internal.truncated()',
-                       trigger_name, member);
+        PERFORM hevo_internal.watch_table(member, settings.id);
     END LOOP;
     -- Only now, as each ALTER TABLE comes back here through an event trigger.
     FOREACH member IN ARRAY unwatched LOOP
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', member, trigger_name);
     END LOOP;
+END $$;
+
+-- The dump of a release before 0.3.0 has no guard. It is known by a TRUNCATE trigger with no argument.
+CREATE OR REPLACE FUNCTION hevo_internal.guard_restored_history() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.watch_table(tgrelid, right(tgname, 32)::uuid)
+    FROM pg_event_trigger_ddl_commands() command JOIN pg_trigger t ON t.oid = command.objid
+    WHERE tgfoid = 'hevo_internal.truncated()'::regprocedure AND tgnargs = 0 AND tgname ~ '_[0-9a-f]{32}$';
 END $$;
 
 -- Gives a memo table the columns that came after 0.1.0, if it has room. See also src/catalog/history.h.
@@ -178,7 +198,7 @@ BEGIN
         EXECUTE format('TRUNCATE %s', memos);
         PERFORM hevo_internal.forget_log(settings.id);
         UPDATE hevo_internal.own_settings
-        SET sealed_before = NULL, has_erasures = false, log_begins_at = clock_timestamp()
+        SET sealed_before = NULL, log_begins_at = clock_timestamp()
         WHERE id = settings.id;
     ELSE
         EXECUTE format('DELETE FROM %s m WHERE (SELECT %s FROM (SELECT %s) typed)', memos,

@@ -15,7 +15,7 @@ DECLARE
     settings hevo_internal.settings := hevo_internal.open_to_read(history);
     running timestamptz[] := ARRAY(SELECT l.started_at FROM hevo_internal.readable_loads l
                                    WHERE l.history = settings.id AND l.started_at <= since
-                                     AND l.started_at + l.elapsed > since);
+                                     AND coalesce(l.committed_at, l.started_at + l.elapsed) > since);
 BEGIN
     PERFORM hevo_internal.require_argument(since IS NOT NULL, 'since', 'Give a moment, or ''-infinity''.');
     PERFORM hevo_internal.check_has_records(settings);

@@ -25,6 +25,19 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION hevo.seal IS 'refuse events older than a time, and free what was remembered for their sake';
 
+-- Deletes the rows `r` that meet a condition, in which $1 is the parameter, and counts them.
+CREATE OR REPLACE FUNCTION hevo_internal.remove_versions(history regclass, condition text, parameter anyelement)
+RETURNS bigint AS 'MODULE_PATHNAME', 'hevo_remove_versions' LANGUAGE c STRICT;
+
+-- Users' triggers expect their own search_path, so the condition must qualify every name and operator.
+CREATE OR REPLACE FUNCTION hevo_internal.remove_versions_under(caller_path text, history regclass, condition text,
+                                                               parameter anyelement) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM set_config('search_path', caller_path, true);
+    RETURN hevo_internal.remove_versions(history, condition, parameter);
+END $$;
+
 CREATE OR REPLACE FUNCTION hevo_internal.prune(caller_path text, history regclass, before timestamptz) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -32,10 +45,8 @@ DECLARE
 BEGIN
     PERFORM hevo.seal(history, before);
     PERFORM hevo_internal.check_sees_every_row(history);
-    removed := hevo_internal.execute_under(
-        caller_path,
-        format('DELETE FROM %s h WHERE NOT hevo_internal.ends_after(h.*, $1)', hevo_internal.qualified_name(history)),
-        date_trunc('milliseconds', before, 'UTC') - interval '1 microsecond');
+    removed := hevo_internal.remove_versions_under(caller_path, history, 'NOT hevo_internal.ends_after(r.*, $1)',
+                                                   date_trunc('milliseconds', before, 'UTC') - interval '1 microsecond');
     UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp()
     WHERE s.history = prune.history AND removed > 0;
     PERFORM hevo_internal.record_prune(history, before);

@@ -1,4 +1,8 @@
 
+-- Takes the erased records out of the scopes of snapshots, and the history's values out of the planner's statistics.
+CREATE OR REPLACE FUNCTION hevo_internal.erase_from_catalogs(history regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'hevo_erase_from_catalogs' LANGUAGE c;
+
 -- A regular expression for a value as a whole word: as it is, or escaped for SQL, JSON, or JSON inside JSON.
 CREATE OR REPLACE FUNCTION hevo_internal.word_pattern(value text) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
@@ -70,11 +74,10 @@ BEGIN
     INSERT INTO hevo_internal.own_erasures SELECT settings.id, unnest(digests), newest;
     UPDATE hevo_internal.own_settings s SET has_erasures = true WHERE s.id = settings.id;
 
-    PERFORM hevo_internal.erase_from_scopes(history);
+    PERFORM hevo_internal.erase_from_catalogs(history);
     PERFORM hevo_internal.erase_mentions(settings, resolved, digests);
     EXECUTE format('DELETE FROM %s r WHERE %s', hevo_internal.memo_table(settings), condition) USING resolved;
-    RETURN hevo_internal.execute_under(
-        caller_path, format('DELETE FROM %s r WHERE %s', hevo_internal.qualified_name(history), condition), resolved);
+    RETURN hevo_internal.remove_versions_under(caller_path, history, condition, resolved);
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo.erase(history regclass, record jsonb) RETURNS bigint

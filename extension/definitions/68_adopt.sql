@@ -66,7 +66,8 @@ BEGIN
     -- A history that was restored alone has brought its own.
     FOR old IN
         SELECT tgname, tree.member FROM hevo_internal.table_tree(settings.history) tree
-        JOIN pg_trigger ON tgrelid = tree.member AND tgfoid = 'hevo_internal.truncated()'::regprocedure
+        JOIN pg_trigger ON tgrelid = tree.member
+        WHERE tgfoid IN ('hevo_internal.truncated()'::regprocedure, 'hevo_internal.guard_edits()'::regprocedure)
     LOOP
         EXECUTE format('DROP TRIGGER %I ON %s', old.tgname, old.member);
     END LOOP;
@@ -102,7 +103,8 @@ END $$;
 
 -- Has loads write the other tool's columns, in the order of src/catalog/history.h.
 CREATE OR REPLACE FUNCTION hevo_internal.keep_columns(settings hevo_internal.settings, layout hevo_internal.layout)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     is_dbt boolean := layout.end_is_exclusive;
     kept text[] := ARRAY[layout.starts, layout.ends, layout.active,
@@ -135,7 +137,7 @@ END $$;
 
 -- In UTC, so that a timestamp without a zone is read and written as UTC.
 CREATE OR REPLACE FUNCTION hevo.adopt(
-    history regclass, key text[], layout text DEFAULT 'hevo', keep_columns boolean DEFAULT false)
+    history regclass, key text[], layout text DEFAULT 'hevo', keep_columns boolean DEFAULT true)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
     started_at timestamptz := clock_timestamp();
@@ -180,7 +182,7 @@ BEGIN
     versions := hevo_internal.fill_metadata(settings, marks, load_id);
 
     settings := hevo_internal.register(settings);
-    IF keep_columns AND NOT hevo_internal.is_reserved(marks.starts) THEN
+    IF keep_columns IS NOT FALSE AND NOT hevo_internal.is_reserved(marks.starts) THEN
         PERFORM hevo_internal.keep_columns(settings, marks);
     END IF;
     INSERT INTO hevo_internal.own_loads (history, load_id, kind, role, started_at, source, format, staged,

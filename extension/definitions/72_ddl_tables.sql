@@ -20,6 +20,16 @@ BEGIN ATOMIC
     FROM hevo_internal.table_tree(history) tree JOIN pg_class c ON c.oid = tree.member WHERE c.relpersistence <> 'p';
 END;
 
+-- dbt replaces a model's table by giving it this suffix, building another, and dropping the first.
+CREATE OR REPLACE FUNCTION hevo_internal.check_not_dbt_backup(history regclass) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT hevo_internal.refuse_ddl(history, 'let dbt take the place',
+                                    'dbt would drop it next. Give the model back its materialization, or first rename '
+                                    'or drop the history yourself.')
+    FROM pg_class WHERE oid = history AND relname LIKE '%\_\_dbt\_backup';
+END;
+
 CREATE OR REPLACE FUNCTION hevo_internal.check_none_detached(settings hevo_internal.settings) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -84,6 +94,7 @@ BEGIN
         PERFORM hevo_internal.check_metadata(settings);
         PERFORM hevo_internal.check_new_names(settings);
         PERFORM hevo_internal.check_permanent(settings.history);
+        PERFORM hevo_internal.check_not_dbt_backup(settings.history);
         IF altered.renamed_column IS NULL THEN
             PERFORM hevo_internal.mirror_additions(settings);
         ELSE

@@ -47,9 +47,9 @@ BEGIN
                 EXCEPT SELECT load_id FROM hevo_internal.own_markers WHERE history = $1
                 EXCEPT SELECT __hevo__load_id FROM %s
                 EXCEPT SELECT __hevo__load_id FROM %s)
-            RETURNING started_at + elapsed AS ended_at, oldest)
+            RETURNING coalesce(committed_at, started_at + elapsed) AS ended_at, oldest)
         SELECT count(*), greatest(max(ended_at) FILTER (WHERE oldest IS NOT NULL),
-                                  (SELECT max(started_at + elapsed) FROM hevo_internal.own_loads
+                                  (SELECT max(coalesce(committed_at, started_at + elapsed)) FROM hevo_internal.own_loads
                                    WHERE history = $1 AND started_at < $2 AND kind = 'unload'))
         FROM trimmed
         $query$, history, memos)

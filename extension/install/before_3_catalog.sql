@@ -116,8 +116,3 @@ SELECT pg_catalog.pg_extension_config_dump('hevo_internal.rejects', '');
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.markers', '');
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.erasures', '');
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.skews', '');
-
--- Locks on keys, always empty to readers: see src/engine/locks.h.
--- It is logged, as a prepared transaction must keep its keys through a crash.
-CREATE TABLE hevo_internal.key_claims (
-    hash bigint, turn bigint, claimant xid, PRIMARY KEY (hash, turn) INCLUDE (claimant));

@@ -5,9 +5,12 @@
 #include "catalog/markers.h"
 #include "catalog/names.h"
 #include "catalog/rights.h"
+#include "catalog/statistics.h"
 #include "catalog/stored_scopes.h"
 #include "catalog/tables.h"
+#include "engine/writer.h"
 #include "pg/owner.h"
+#include "pg/settings.h"
 #include "pg/sql.h"
 #include "schema/memo_types.h"
 
@@ -44,6 +47,26 @@ const AlterEnumStmt *enum_renaming_argument(FunctionCallInfo fcinfo, int number)
     return is_renaming ? castNode(AlterEnumStmt, statement) : nullptr;
 }
 
+// For upkeep, by the history's owner. It keeps loads out until the transaction ends.
+const History &history_to_change(FunctionCallInfo fcinfo) {
+    const Oid table = history_argument(fcinfo);
+    check_may_write("upkeep of a history");
+    check_owns(table, "change it");
+    return open_history(table, ExclusiveLock);
+}
+
+bool updates_only_local_columns(const History &history, const TriggerData &trigger) {
+    if (!TRIGGER_FIRED_BY_UPDATE(trigger.tg_event))
+        return false;
+    for (int bit = -1; (bit = bms_next_member(trigger.tg_updatedcols, bit)) >= 0;) {
+        const auto attribute = static_cast<AttrNumber>(bit + FirstLowInvalidHeapAttributeNumber);
+        const char *name = get_attname(RelationGetRelid(trigger.tg_relation), attribute, false);
+        if (find_name(history.ignored, name) < 0)
+            return false;
+    }
+    return true;
+}
+
 } // namespace
 
 HEVO_FUNCTION(hevo_column_name_for) {
@@ -76,21 +99,28 @@ HEVO_FUNCTION(hevo_is_in_a_scope) {
     PG_RETURN_BOOL(is_in_a_scope(*PG_GETARG_UUID_P(0), PG_GETARG_INT32(1)));
 }
 
-HEVO_FUNCTION(hevo_erase_from_scopes) {
-    const Oid table = history_argument(fcinfo);
-    check_may_write("upkeep of a history");
-    check_owns(table, "change it");
-    erase_from_scopes(open_history(table, ExclusiveLock));
+HEVO_FUNCTION(hevo_erase_from_catalogs) {
+    const History &history = history_to_change(fcinfo);
+    erase_from_scopes(history);
+    forget_sampled_values(history);
     PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_remove_versions) {
+    const History &history = history_to_change(fcinfo);
+    check_no_row_security(history.table);
+    int64 removed = 0;
+    keep_in_use(history, [&] {
+        removed = remove_versions(history, text_argument(fcinfo, 1), get_fn_expr_argtype(fcinfo->flinfo, 2),
+                                  PG_GETARG_DATUM(2));
+    });
+    PG_RETURN_INT64(removed);
 }
 
 // Upkeep is written in SQL, which above READ COMMITTED would miss the rows of the loads that it has waited for.
 HEVO_FUNCTION(hevo_begin_upkeep) {
-    const Oid table = history_argument(fcinfo);
-    check_may_write("upkeep of a history");
-    check_owns(table, "change it");
-    const History &history = open_history(table, ExclusiveLock);
-    for (const Oid changed : {table, history.memo_table, private_table("rejects")})
+    const History &history = history_to_change(fcinfo);
+    for (const Oid changed : {history.table, history.memo_table, private_table("rejects")})
         check_table_is_current(changed);
     PG_RETURN_VOID();
 }
@@ -148,6 +178,25 @@ HEVO_FUNCTION(hevo_truncated) {
     if (const Oid memos = find_memo_table(history); table != history && OidIsValid(memos))
         check_table_is_current(memos);
     run_as_owner(history, [&] { run_sql("SELECT hevo_internal.clear_memos($1)", table); });
+    if (OidIsValid(find_memo_table(history)))
+        report_anything_changed(open_history(history, AccessShareLock));
+    return 0;
+}
+
+// Before each statement that writes to a history or a partition of one. Our own writes leave this trigger out.
+HEVO_FUNCTION(hevo_guard_edits) {
+    const TriggerData &trigger = trigger_of(fcinfo);
+    const Oid table = partition_root(RelationGetRelid(trigger.tg_relation));
+    if (settings::is_restoring() || !OidIsValid(find_memo_table(table)))
+        return 0;
+    const History &history = open_history(table, AccessShareLock);
+    if (!updates_only_local_columns(history, trigger) && !settings::allow_edits)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("cannot edit history %s by hand", history.name),
+                errdetail("Its versions would no longer follow from the events that it remembers."),
+                errhint("Load a correction, or use hevo.unload, hevo.erase or hevo.prune. To edit it all the same, "
+                        "SET hevo.allow_edits = on, and check the result with hevo.verify."));
+    report_anything_changed(history);
     return 0;
 }
 

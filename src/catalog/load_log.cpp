@@ -16,7 +16,9 @@ constexpr std::array kKindNames{"changes", "snapshot", "unload", "adopt"};
 PastLoad load_in(const PrivateRow &row) {
     PastLoad load;
     load.id = DatumGetInt64(row.get("load_id"));
-    load.ended_at = DatumGetTimestampTz(row.get("started_at")) + DatumGetIntervalP(row.get("elapsed"))->time;
+    load.committed_at =
+        row.int64_or_none("committed_at")
+            .value_or(DatumGetTimestampTz(row.get("started_at")) + DatumGetIntervalP(row.get("elapsed"))->time);
     load.unloaded = row.int64_or_none("unloaded");
     load.retired_events = row.find("retired_events").has_value();
     for (std::size_t kind = 0; kind < kKindNames.size(); kind++)
@@ -29,6 +31,47 @@ PastLoad load_in(const PrivateRow &row) {
     load.partial = row.flag("partial");
     load.omits_unchanged = row.flag("omits_unchanged");
     return load;
+}
+
+// The loads that this transaction has logged, in its memory.
+struct OpenLoad {
+    pg_uuid_t history;
+    LoadId id;
+};
+Vector<OpenLoad> *open_loads = nullptr;
+
+// A load that a savepoint took back has no row by now. A prepared transaction runs no code of ours when it commits.
+void log_commit(XactEvent event, void * /*argument*/) {
+    const Vector<OpenLoad> *loads = std::exchange(open_loads, nullptr);
+    if (loads == nullptr || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) ||
+        !OidIsValid(get_extension_oid("hevo_history", true)))
+        return;
+    const TimestampTz now = GetCurrentTimestamp();
+    MemoryContext per_load = new_context("hevo commit");
+    CommandCounterIncrement();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    for (const OpenLoad &load : *loads) {
+        in_context(per_load, [&] {
+            PrivateScan scan("loads", {{"history", F_UUID_EQ, PointerGetDatum(&load.history)},
+                                       {"load_id", F_INT8EQ, Int64GetDatum(load.id)}});
+            if (scan.next() != nullptr)
+                scan.update_current("committed_at", TimestampTzGetDatum(now));
+            scan.close();
+        });
+        MemoryContextReset(per_load);
+    }
+    PopActiveSnapshot();
+    CommandCounterIncrement();
+    MemoryContextDelete(per_load);
+}
+
+void log_commit_of(const OpenLoad &load) {
+    static bool is_registered = false;
+    if (!std::exchange(is_registered, true))
+        RegisterXactCallback(log_commit, nullptr);
+    if (open_loads == nullptr)
+        open_loads = in_context(TopTransactionContext, [] { return make<Vector<OpenLoad>>(make_vector<OpenLoad>()); });
+    open_loads->push(load);
 }
 
 } // namespace
@@ -125,6 +168,7 @@ void log_load(const History &history, const LoadEntry &entry) {
     row.set("gave_ids", BoolGetDatum(entry.gave_ids));
     row.set("omits_unchanged", BoolGetDatum(entry.omits_unchanged));
     row.insert();
+    log_commit_of({history.id, entry.id});
     CommandCounterIncrement();
 }
 
@@ -183,7 +227,10 @@ void log_wider_skew(const History &history, LoadId load, Time skew) {
 }
 
 void forget_log(const pg_uuid_t &history) {
-    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews", "lapses"}) {
+    const bool is_dropped = !OidIsValid(find_history(history));
+    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews", "lapses", "key_claims"}) {
+        if (!is_dropped && same_name(table, "erasures"))
+            continue;
         PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});
         while (scan.next() != nullptr)
             scan.remove_current();

@@ -49,7 +49,7 @@ struct LoadEntry {
 // What later loads need to know about an earlier one.
 struct PastLoad {
     LoadId id = kNoLoad;
-    Time ended_at = 0;
+    Time committed_at = 0; // or when it ended, if it is of our own transaction or of an earlier release
     std::optional<LoadId> unloaded;
     bool retired_events = false; // an unload by 0.1.0 kept none
     LoadKind kind = LoadKind::Changes;
@@ -78,7 +78,7 @@ Names columns_last_missing(const History &history);
 Time widest_skew(const History &history);
 void log_wider_skew(const History &history, LoadId load, Time skew);
 
-// Removes all that the private tables hold about a history, but for its settings.
+// Removes all that the private tables hold about a history, but for its settings and, while it has those, its erasures.
 void forget_log(const pg_uuid_t &history);
 
 // `digest` is the record's, or 0.

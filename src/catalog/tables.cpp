@@ -31,6 +31,12 @@ Oid private_table(const char *name) {
     return get_relname_relid(name, get_namespace_oid("hevo_internal", false));
 }
 
+Oid private_function(const char *name) {
+    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+                           PointerGetDatum(buildoidvector(nullptr, 0)),
+                           ObjectIdGetDatum(get_namespace_oid("hevo_internal", false)));
+}
+
 PrivateRow::PrivateRow(const char *table) : PrivateRow(table, RowExclusiveLock) {}
 
 PrivateRow::PrivateRow(const char *table, LOCKMODE mode)

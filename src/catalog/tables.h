@@ -8,7 +8,8 @@
 
 namespace hevo {
 
-Oid private_table(const char *name); // InvalidOid if there is none
+Oid private_table(const char *name);    // InvalidOid if there is none
+Oid private_function(const char *name); // one that has no arguments, or InvalidOid
 
 class PrivateRow {
 public:

@@ -51,10 +51,10 @@ MemoryContext KeyArena::lasting() {
 
 namespace {
 
-Output &output_for(const History &history, Table &versions, const Preview *preview, Progress &progress) {
+Output &output_for(Table &versions, const Preview *preview, Progress &progress) {
     if (preview != nullptr)
         return *make<PreviewOutput>(*preview, versions);
-    return *make<Writer>(versions, make<RowRules>(history, versions.root(), versions.executor()), progress);
+    return *make<Writer>(versions, progress);
 }
 
 } // namespace
@@ -65,7 +65,7 @@ HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, 
       context_(CurrentMemoryContext),
       view_(preview != nullptr && preview->is_of_statement ? ReadView::of_statement() : ReadView::latest()),
       versions_(history, history.table, view_), memo_relation_(table_open(history.memo_table, NoLock)),
-      memo_cursor_(history, memo_relation_, view_), version_output_(&output_for(history, versions_, preview, progress)),
+      memo_cursor_(history, memo_relation_, view_), version_output_(&output_for(versions_, preview, progress)),
       closings_(history, loaded_at, versions_, *version_output_), is_preview_(preview != nullptr),
       keeps_memos_(preview == nullptr && !history.identity.empty()) {}
 
@@ -80,11 +80,7 @@ void HistoryStore::begin_key(const Cell *key) {
     newest_version_.reset();
     memos_end_ = kNever;
     next_retired_place_.reset();
-    if (versions_.is_partitioned()) {
-        TupleTableSlot *row = versions_.blank_row();
-        write_identity(history_, key, *row);
-        versions_.route(row);
-    }
+    versions_.route(key);
 }
 
 Time HistoryStore::last_event_time() {
@@ -244,7 +240,7 @@ void HistoryStore::open_memo_output() {
     if (memos_ == nullptr)
         in_context(context_, [&] {
             memos_ = make<Table>(history_, history_.memo_table, view_);
-            memo_output_ = make<Writer>(*memos_, nullptr, progress_);
+            memo_output_ = make<Writer>(*memos_, progress_);
         });
 }
 

@@ -4,7 +4,6 @@
 #include "catalog/values.h"
 
 extern "C" {
-#include "storage/procarray.h"
 #include "utils/fmgroids.h"
 }
 
@@ -34,40 +33,131 @@ bool is_free(const LOCKTAG &tag) {
     return LockAcquire(&tag, ShareLock, false, true) != LOCKACQUIRE_NOT_AVAIL && LockRelease(&tag, ShareLock, false);
 }
 
-// The key's lock is held only while its claim is made, so that no two are made at once. It is never held while waiting
-// for another's claim, since that transaction may want it again.
+// The columns of table key_claims, and of its primary key.
+enum : AttrNumber { kHistory = 1, kHash };
+
+class Claims {
+public:
+    explicit Claims(const History &history) : history_(history) {
+        InitDirtySnapshot(dirty_);
+        scan_ = compat::begin_index_scan(table_, index_, &dirty_, kHash);
+    }
+
+    void claim(uint64 hash) {
+        const LOCKTAG key = tag_of(Kind::Key, hash);
+        for (bool is_ours = false; !is_ours;) {
+            CHECK_FOR_INTERRUPTS();
+            lock(key, ExclusiveLock);
+            const bool has_row = find_row(hash);
+            if (!has_row)
+                insert_row(hash);
+            // Not held while we wait, as the transaction that has the claim may want the key again.
+            LockRelease(&key, ExclusiveLock, false);
+            is_ours = !has_row || lock_row();
+        }
+        // Each dead row slows the key's next search, and an old snapshot can keep vacuum from them for hours.
+        constexpr int kMostDeadRows = 4;
+        if (dead_rows_ < kMostDeadRows)
+            spent_.push(row_->tts_tid);
+    }
+
+    // A row that is deleted holds the key just as well until the transaction ends.
+    void close() {
+        index_endscan(scan_);
+        ExecDropSingleTupleTableSlot(row_);
+        CommandCounterIncrement();
+        for (ItemPointerData &row : spent_)
+            CatalogTupleDelete(table_, &row);
+        CommandCounterIncrement();
+        CatalogCloseIndexes(indexes_);
+        index_close(index_, NoLock);
+        table_close(table_, NoLock);
+    }
+
+private:
+    bool find_row(uint64 hash) {
+        std::array<ScanKeyData, kHash> keys{};
+        ScanKeyInit(&keys[0], kHistory, BTEqualStrategyNumber, F_UUID_EQ, history_.id_datum());
+        ScanKeyInit(&keys[1], kHash, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(hash));
+        index_rescan(scan_, keys.data(), keys.size(), nullptr, 0);
+        dead_rows_ = 0;
+        bool found = false;
+        // The search goes on after the live row, to count all the dead ones that cannot be vacuumed yet.
+        ItemPointerData live;
+        while (index_getnext_tid(scan_, ForwardScanDirection) != nullptr)
+            if (index_fetch_heap(scan_, row_)) {
+                found = true;
+                live = row_->tts_tid;
+                inserter_ = dirty_.xmin;
+            } else if (!scan_->kill_prior_tuple) {
+                dead_rows_++;
+            }
+        return found && table_tuple_fetch_row_version(table_, &live, SnapshotAny, row_);
+    }
+
+    void insert_row(uint64 hash) {
+        std::array values{history_.id_datum(), UInt64GetDatum(hash)};
+        std::array<bool, values.size()> nulls{};
+        HeapTuple row = heap_form_tuple(RelationGetDescr(table_), values.data(), nulls.data());
+        CatalogTupleInsertWithInfo(table_, row, indexes_);
+        row_->tts_tid = row->t_self;
+        heap_freetuple(row);
+    }
+
+    // Waits for whoever holds the row. Returns false if it may be gone by then.
+    bool lock_row() {
+        if (TransactionIdIsValid(inserter_)) {
+            XactLockTableWait(inserter_, nullptr, nullptr, XLTW_None);
+            return false;
+        }
+        ItemPointerData row = row_->tts_tid;
+        TM_FailureData failure;
+        return table_tuple_lock(table_, &row, SnapshotAny, row_, GetCurrentCommandId(true), LockTupleExclusive,
+                                LockWaitBlock, 0, &failure) == TM_Ok;
+    }
+
+    const History &history_;
+    Relation table_ = table_open(private_table("key_claims"), RowExclusiveLock);
+    Relation index_ = index_open(compat::primary_key_index(table_), RowExclusiveLock);
+    CatalogIndexState indexes_ = CatalogOpenIndexes(table_);
+    SnapshotData dirty_{};
+    IndexScanDesc scan_;
+    TupleTableSlot *row_ = table_slot_create(table_, nullptr);
+    TransactionId inserter_ = InvalidTransactionId; // of the row that was found, if that is another, still running
+    int dead_rows_ = 0;
+    Vector<ItemPointerData> spent_ = make_vector<ItemPointerData>();
+};
+
 void claim(const History &history, Span<const uint64> hashes) {
     lock(tag_of(Kind::Claiming, history.table), RowExclusiveLock);
     MemoryContext outer = MemoryContextSwitchTo(new_context("hevo claims"));
-    Claims claims;
-    for (const uint64 hash : hashes) {
-        const LOCKTAG key = tag_of(Kind::Key, hash);
-        for (;;) {
-            CHECK_FOR_INTERRUPTS();
-            lock(key, ExclusiveLock);
-            const TransactionId holder = claims.try_to_claim(hash);
-            LockRelease(&key, ExclusiveLock, false);
-            if (!TransactionIdIsValid(holder))
-                break;
-            XactLockTableWait(holder, nullptr, nullptr, XLTW_None);
-        }
-    }
+    Claims claims(history);
+    for (const uint64 hash : hashes)
+        claims.claim(hash);
     claims.close();
     MemoryContextDelete(MemoryContextSwitchTo(outer));
 }
 
-// A plain lock costs less than a claim, and leaves nothing to vacuum. It will do if nobody has claims on the history
-// now, as whoever claims the key later waits for it. Only a transaction's first key gets one, to spare the lock table.
-bool lock_lone_key(const History &history, uint64 hash) {
-    static FullTransactionId last_to_try{};
+// Returns false if the keys must be claimed instead, which costs more and leaves rows to vacuum.
+bool lock_few_keys(const History &history, Span<const uint64> hashes) {
+    constexpr int kMostInATransaction = 16;
+    static FullTransactionId counted_for{};
+    static int count = 0;
     const FullTransactionId transaction = GetTopFullTransactionId();
-    if (FullTransactionIdEquals(std::exchange(last_to_try, transaction), transaction))
+    if (!FullTransactionIdEquals(std::exchange(counted_for, transaction), transaction))
+        count = 0;
+    if (count + hashes.size() > kMostInATransaction)
         return false;
-    const LOCKTAG key = tag_of(Kind::Key, hash);
-    lock(key, ExclusiveLock);
+    count += hashes.size();
+
+    for (const uint64 hash : hashes)
+        lock(tag_of(Kind::Key, hash), ExclusiveLock);
     if (is_free(tag_of(Kind::Claiming, history.table)))
         return true;
-    LockRelease(&key, ExclusiveLock, false);
+    for (const uint64 hash : hashes) {
+        const LOCKTAG key = tag_of(Kind::Key, hash);
+        LockRelease(&key, ExclusiveLock, false);
+    }
     return false;
 }
 
@@ -109,68 +199,10 @@ void KeyLocks::acquire() {
     lock(tag_of(Kind::History, history_.table), if_large_ == IfLarge::KeepClaiming ? kTrackedKeys : kSomeKeys);
     // In one order, so that two batches cannot wait for each other.
     std::sort(hashes_.begin(), hashes_.end());
-    if (!hashes_.empty() && !(hashes_.size() == 1 && lock_lone_key(history_, hashes_[0])))
+    hashes_.shrink(static_cast<int>(std::unique(hashes_.begin(), hashes_.end()) - hashes_.begin()));
+    if (!hashes_.empty() && !lock_few_keys(history_, hashes_))
         claim(history_, hashes_);
     hashes_.shrink(0);
-}
-
-namespace {
-
-// Of the table and of its index alike.
-enum : AttrNumber { kHash = 1, kTurn, kClaimant };
-
-} // namespace
-
-Claims::Claims()
-    : table_(table_open(private_table("key_claims"), RowExclusiveLock)),
-      primary_key_(index_open(compat::primary_key_index(table_), RowExclusiveLock)),
-      indexes_(CatalogOpenIndexes(table_)) {
-    if (RelationGetNumberOfAttributes(table_) != kClaimant || RelationGetNumberOfAttributes(primary_key_) != kClaimant)
-        elog(ERROR, "table \"%s\" was altered", RelationGetRelationName(table_));
-}
-
-Claims::Claim Claims::last_claim(uint64 hash) const {
-    ScanKeyData key;
-    ScanKeyInit(&key, kHash, BTEqualStrategyNumber, F_INT8EQ, UInt64GetDatum(hash));
-    IndexScanDesc scan = compat::begin_index_scan(table_, primary_key_, SnapshotAny, 1);
-    scan->xs_want_itup = true;
-    index_rescan(scan, &key, 1, nullptr, 0);
-    Claim claim;
-    bool is_null;
-    if (index_getnext_tid(scan, BackwardScanDirection) != nullptr)
-        claim = {DatumGetInt64(index_getattr(scan->xs_itup, kTurn, scan->xs_itupdesc, &is_null)),
-                 DatumGetTransactionId(index_getattr(scan->xs_itup, kClaimant, scan->xs_itupdesc, &is_null))};
-    index_endscan(scan);
-    return claim;
-}
-
-TransactionId Claims::try_to_claim(uint64 hash) {
-    MemoryContextReset(per_claim_);
-    return in_context(per_claim_, [&] {
-        const Claim last = last_claim(hash);
-        if (TransactionIdIsCurrentTransactionId(last.claimant))
-            return InvalidTransactionId;
-        if (TransactionIdIsValid(last.claimant) && TransactionIdIsInProgress(last.claimant))
-            return last.claimant;
-
-        std::array values{UInt64GetDatum(hash), Int64GetDatum(last.turn + 1),
-                          TransactionIdGetDatum(GetCurrentTransactionId())};
-        std::array<bool, values.size()> nulls{};
-        HeapTuple row = heap_form_tuple(RelationGetDescr(table_), values.data(), nulls.data());
-        CatalogTupleInsertWithInfo(table_, row, indexes_);
-        rows_.push(row->t_self);
-        return InvalidTransactionId;
-    });
-}
-
-void Claims::close() {
-    CommandCounterIncrement();
-    for (ItemPointerData &row : rows_)
-        CatalogTupleDelete(table_, &row);
-    MemoryContextDelete(per_claim_);
-    CatalogCloseIndexes(indexes_);
-    index_close(primary_key_, NoLock);
-    table_close(table_, NoLock);
 }
 
 } // namespace hevo

@@ -1,7 +1,18 @@
-// How loads into one history wait for each other. None of this blocks a reader or VACUUM.
+// How the writers of one history wait for each other. None of this blocks a reader or VACUUM.
 //
-// A small batch shares the history and claims its keys. Anything else takes the whole history. All locks last until the
-// transaction ends.
+// The invariant: from when a writer first reads a key's versions until its transaction ends, nobody else writes that
+// key. A writer has either the whole history, or a share of it and each of its keys. Keys are taken in the order of
+// their hashes, so two transactions of one batch each cannot deadlock.
+//
+// A key is held in one of two ways:
+//
+// - By a lock in PostgreSQL's lock table. That table is small, so only a transaction's first few keys get one.
+// - By a claim: having inserted or locked the key's row in table key_claims. That rests on two things which PostgreSQL
+//   promises, also while an index is rebuilt: row locks, and that a search of a unique index finds a row whose inserter
+//   is still running. Nothing is ever read from an index entry, or from a row that is dead.
+//
+// The two exclude each other. A claim is made only under the key's lock, which is let go at once, and a writer keeps a
+// key's lock only if nobody has claims on the history at that time.
 #pragma once
 
 #include "catalog/history.h"
@@ -38,34 +49,6 @@ private:
     Vector<uint64> hashes_;
     bool whole_ = false;
     bool keeps_loads_out_ = false;
-};
-
-// Locks on any number of keys, which the lock table would have no room for.
-//
-// A claim is an index entry: a key's hash, a turn that counts up, and a transaction. The key is held while the
-// transaction of its last claim is running. Only that entry is read, so it costs nothing if earlier ones cannot be
-// vacuumed yet. A transaction deletes its rows at once, and vacuum removes them with their entries after it has ended.
-class Claims {
-public:
-    Claims();
-
-    // Returns the other transaction that holds the key, or InvalidTransactionId now that this one does. The caller
-    // keeps others from trying the same key meanwhile.
-    TransactionId try_to_claim(uint64 hash);
-    void close();
-
-private:
-    struct Claim {
-        int64 turn = 0;
-        TransactionId claimant = InvalidTransactionId;
-    };
-    Claim last_claim(uint64 hash) const;
-
-    Relation table_;
-    Relation primary_key_;
-    CatalogIndexState indexes_; // REINDEX CONCURRENTLY adds a second
-    MemoryContext per_claim_ = new_context("hevo claim");
-    Vector<ItemPointerData> rows_ = make_vector<ItemPointerData>();
 };
 
 } // namespace hevo

@@ -108,15 +108,19 @@ int width_of_period_and_values(const History &history) {
     return last;
 }
 
-Version read_period_and_values(const History &history, const TupleTableSlot &row, Cell *cells) {
+Version read_period(const History &history, const TupleTableSlot &row) {
     const auto get = [&](Meta meta) { return cell_at(row, history.meta[meta] - 1); };
-    read_values(history, row, cells);
-    forget_payload_id(history, cells);
-
     Version version;
     version.valid_from = number_in(get(kValidFrom)).value_or(kDawn);
     version.ending = {number_in(get(kValidTo)).value_or(kEndMarker), is_true(get(kIsActive)),
                       is_true(get(kMarkedDeleted))};
+    return version;
+}
+
+Version read_period_and_values(const History &history, const TupleTableSlot &row, Cell *cells) {
+    read_values(history, row, cells);
+    forget_payload_id(history, cells);
+    Version version = read_period(history, row);
     // Only an edit by hand gives these, and the walk along a timeline would not end.
     const bool is_sound = version.valid_from != kDawn && version.valid_from <= version.ending.valid_to &&
                           millisecond_of(version.valid_from) == version.valid_from &&

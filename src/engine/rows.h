@@ -11,6 +11,7 @@ constexpr Time kRetired = kDawn;
 
 // Readers take a row with all its columns at hand. They fill in `cells`, which point into the row.
 void read_values(const History &history, const TupleTableSlot &version, Cell *cells);
+Version read_period(const History &history, const TupleTableSlot &row);
 Version read_version(const History &history, const TupleTableSlot &row, Cell *cells);
 Memo read_memo(const History &history, const TupleTableSlot &row, Cell *cells);
 

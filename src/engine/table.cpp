@@ -1,6 +1,7 @@
 #include "engine/table.h"
 
 #include "catalog/soundness.h"
+#include "engine/rows.h"
 
 extern "C" {
 #include "storage/smgr.h"
@@ -129,7 +130,11 @@ Leaf *Table::open_leaf(ResultRelInfo *info) {
     return leaves_.push(leaf);
 }
 
-void Table::route(TupleTableSlot *row) {
+void Table::route(const Cell *key) {
+    if (!is_partitioned())
+        return;
+    TupleTableSlot *row = blank_row();
+    write_identity(history_, key, *row);
     in_context(executor_->es_query_cxt, [&] {
         ResultRelInfo *info = ExecFindPartition(statement_, root_, routing_, row, executor_);
         leaf_ = info->ri_CopyMultiInsertBuffer != nullptr ? reinterpret_cast<Leaf *>(info->ri_CopyMultiInsertBuffer)
@@ -149,7 +154,7 @@ TupleTableSlot *Table::blank_row() {
     return ExecStoreAllNullTuple(row_);
 }
 
-TupleTableSlot *Table::stored_row(RowHandle handle) {
+TupleTableSlot *Table::fetch(RowHandle handle) {
     if (leaf_->fetched == nullptr)
         leaf_->fetched = in_context(executor_->es_query_cxt,
                                     [&] { return table_slot_create(leaf_->relation(), &executor_->es_tupleTable); });
@@ -157,7 +162,11 @@ TupleTableSlot *Table::stored_row(RowHandle handle) {
     if (!table_tuple_fetch_row_version(leaf_->relation(), &tid, SnapshotAny, leaf_->fetched))
         elog(ERROR, "could not fetch a row of \"%s\" again", RelationGetRelationName(leaf_->relation()));
     slot_getallattrs(leaf_->fetched);
-    if (from_leaf(leaf_->fetched) != row_) {
+    return leaf_->fetched;
+}
+
+TupleTableSlot *Table::stored_row(RowHandle handle) {
+    if (from_leaf(fetch(handle)) != row_) {
         ExecClearTuple(row_);
         std::copy_n(leaf_->fetched->tts_values, leaf_->fetched->tts_nvalid, row_->tts_values);
         std::copy_n(leaf_->fetched->tts_isnull, leaf_->fetched->tts_nvalid, row_->tts_isnull);
@@ -166,12 +175,12 @@ TupleTableSlot *Table::stored_row(RowHandle handle) {
     return row_;
 }
 
-TupleTableSlot *Table::from_leaf(TupleTableSlot *row) {
+TupleTableSlot *Table::from_leaf(TupleTableSlot *row, TupleTableSlot *spare) {
     if (!is_partitioned())
         return row;
     const TupleConversionMap *map =
         in_context(executor_->es_query_cxt, [&] { return ExecGetChildToRootMap(leaf_->info); });
-    return map != nullptr ? execute_attr_map_slot(map->attrMap, row, row_) : row;
+    return map != nullptr ? execute_attr_map_slot(map->attrMap, row, spare) : row;
 }
 
 TupleTableSlot *Table::to_leaf(TupleTableSlot *row) {
@@ -197,9 +206,8 @@ void Table::close() {
     FreeExecutorState(executor_);
 }
 
-RowHandle Table::handle_of(const TupleTableSlot &row) {
-    return static_cast<RowHandle>(ItemPointerGetBlockNumber(&row.tts_tid)) << kOffsetBits |
-           ItemPointerGetOffsetNumber(&row.tts_tid);
+RowHandle Table::handle_of(const ItemPointerData &tid) {
+    return static_cast<RowHandle>(ItemPointerGetBlockNumber(&tid)) << kOffsetBits | ItemPointerGetOffsetNumber(&tid);
 }
 
 ItemPointerData Table::tid_of(RowHandle handle) {

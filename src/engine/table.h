@@ -57,8 +57,8 @@ public:
     Table(const History &history, Oid table, const ReadView &view);
 
     bool is_partitioned() const { return routing_ != nullptr; }
-    // Makes the row's partition the present leaf.
-    void route(TupleTableSlot *row);
+    // Makes the partition of the record's rows the present leaf.
+    void route(const Cell *key);
     Leaf &leaf() const { return *leaf_; }
     Span<Leaf *> leaves() const { return leaves_; }
     Cursor &cursor(); // on the present leaf
@@ -66,16 +66,23 @@ public:
     // These rows have the layout of the table itself. Each call overwrites the one before.
     TupleTableSlot *blank_row();
     TupleTableSlot *stored_row(RowHandle handle);
-    TupleTableSlot *from_leaf(TupleTableSlot *row);
+    TupleTableSlot *from_leaf(TupleTableSlot *row) { return from_leaf(row, row_); }
+    // The same, with `spare` for the row that is overwritten.
+    TupleTableSlot *from_leaf(TupleTableSlot *row, TupleTableSlot *spare);
+
+    // These have the layout of the present leaf.
+    TupleTableSlot *fetch(RowHandle handle);
 
     TupleTableSlot *to_leaf(TupleTableSlot *row);
 
+    const History &history() const { return history_; }
     ResultRelInfo *root() const { return root_; }
     EState *executor() const { return executor_; }
     Bitmapset *&updated_columns() const { return *updated_columns_; }
     void close();
 
-    static RowHandle handle_of(const TupleTableSlot &row);
+    static RowHandle handle_of(const ItemPointerData &tid);
+    static RowHandle handle_of(const TupleTableSlot &row) { return handle_of(row.tts_tid); }
     static ItemPointerData tid_of(RowHandle handle);
 
 private:

@@ -1,6 +1,11 @@
 #include "engine/writer.h"
 
+#include "catalog/cache.h"
+#include "catalog/tables.h"
+#include "engine/rows.h"
+
 extern "C" {
+#include "catalog/pg_trigger.h"
 #include "access/xlog.h"
 #include "catalog/pg_publication.h"
 }
@@ -117,19 +122,62 @@ void wake_wal_writer() {
         XLogSetAsyncXactLSN(last_call = XactLastRecEnd);
 }
 
+// The trigger that refuses edits by hand is not for a writer, which has its own copy of the table's triggers.
+void leave_out_guard(TriggerDesc *triggers) {
+    if (triggers == nullptr)
+        return;
+    static Cached<Oid> guard_function;
+    const Oid guard = guard_function.get([] { return private_function("guard_edits"); });
+    Trigger *first = triggers->triggers;
+    Trigger *end =
+        std::remove_if(first, first + triggers->numtriggers, [&](const Trigger &one) { return one.tgfoid == guard; });
+    triggers->numtriggers = static_cast<int>(end - first);
+    const auto any_before = [&](int event) {
+        return std::any_of(first, end, [&](const Trigger &one) {
+            return TRIGGER_TYPE_MATCHES(one.tgtype, TRIGGER_TYPE_STATEMENT, TRIGGER_TYPE_BEFORE, event);
+        });
+    };
+    triggers->trig_insert_before_statement = any_before(TRIGGER_TYPE_INSERT);
+    triggers->trig_update_before_statement = any_before(TRIGGER_TYPE_UPDATE);
+    triggers->trig_delete_before_statement = any_before(TRIGGER_TYPE_DELETE);
+}
+
 int column_bit(int position) {
     return position + 1 - FirstLowInvalidHeapAttributeNumber;
 }
 
 } // namespace
 
-Writer::Writer(Table &table, const RowRules *rules, Progress &progress)
-    : table_(table), rules_(rules), progress_(progress), executor_(table.executor()) {
+Writer::Writer(Table &table, Progress &progress) : table_(table), progress_(progress), executor_(table.executor()) {
     executor_->es_output_cid = GetCurrentCommandId(true);
-    if (rules_ != nullptr)
-        AfterTriggerBeginQuery();
-    else
+    const History &history = table.history();
+    if (RelationGetRelid(table.root()->ri_RelationDesc) != history.table) {
         table.root()->ri_TrigDesc = nullptr;
+        return;
+    }
+    rules_ = make<RowRules>(history, table.root(), executor_);
+    watcher_ = watcher_for(history);
+    leave_out_guard(table.root()->ri_TrigDesc);
+    AfterTriggerBeginQuery();
+}
+
+// Gives a leaf's row all its columns, in the history's own layout. It makes `spare` if it needs one.
+const TupleTableSlot *Writer::in_root_layout(TupleTableSlot *row, TupleTableSlot *&spare) {
+    if (spare == nullptr && table_.is_partitioned())
+        spare = in_context(executor_->es_query_cxt, [&] {
+            return ExecInitExtraTupleSlot(executor_, RelationGetDescr(table_.root()->ri_RelationDesc), &TTSOpsVirtual);
+        });
+    slot_getallattrs(row);
+    return table_.from_leaf(row, spare);
+}
+
+// `present` is in the layout of the present leaf.
+void Writer::report(std::optional<RowHandle> former, TupleTableSlot *present) {
+    if (watcher_ == nullptr)
+        return;
+    watcher_->note(VersionWrite::of(table_.history(),
+                                    former ? in_root_layout(table_.fetch(*former), reported_former_) : nullptr,
+                                    present != nullptr ? in_root_layout(present, reported_present_) : nullptr));
 }
 
 Leaf &Writer::open_indexes() {
@@ -200,6 +248,7 @@ void Writer::insert(TupleTableSlot *row) {
         rules_->run_triggers(leaf.relation(), row,
                              [&](bool &proceed) { proceed = ExecBRInsertTriggers(executor_, leaf.info, row); });
     check(leaf, row);
+    report({}, row);
     enqueue(leaf, row);
     ResetPerTupleExprContext(executor_);
     // A trigger may look for the rows that came before its own.
@@ -309,6 +358,7 @@ void Writer::update(RowHandle handle, TupleTableSlot *row) {
         });
     }
     check(leaf, row);
+    report(handle, row);
     in_context(executor_->es_query_cxt, [&] {
         List *recheck = NIL;
         check_written(leaf, compat::update_row(leaf.info, &tid, row, executor_, &recheck));
@@ -322,6 +372,7 @@ void Writer::update(RowHandle handle, TupleTableSlot *row) {
 void Writer::remove(RowHandle handle) {
     const Leaf &leaf = begin(deletes_, CMD_DELETE);
     CheckCmdReplicaIdentity(leaf.relation(), CMD_DELETE);
+    report(handle, nullptr);
     ItemPointerData tid = Table::tid_of(handle);
     const TriggerDesc *triggers = leaf.info->ri_TrigDesc;
     in_context(executor_->es_query_cxt, [&] {
@@ -342,6 +393,8 @@ void Writer::remove(RowHandle handle) {
 void Writer::finish() {
     flush();
     work_alone();
+    if (watcher_ != nullptr)
+        watcher_->finish();
     if (rules_ == nullptr)
         return;
     in_context(executor_->es_query_cxt, [&] {
@@ -354,6 +407,51 @@ void Writer::finish() {
             ExecASInsertTriggers(executor_, table_.root(), inserts_.transition);
         AfterTriggerEndQuery(executor_);
     });
+}
+
+int64 remove_versions(const History &history, const char *condition, Oid parameter_type, Datum parameter) {
+    constexpr int kRowsAtOnce = 1000;
+    StringInfoData query;
+    initStringInfo(&query);
+    appendStringInfoString(&query, "SELECT r.ctid");
+    for (const IdentityColumn &identity : history.identity)
+        appendStringInfo(&query, ", r.%s", quote_identifier(history.column_names[identity.column]));
+    appendStringInfo(&query, " FROM %s r WHERE %s", history.name, condition);
+
+    SPI_connect();
+    const ReadView view = ReadView::latest();
+    Portal cursor = SPI_cursor_open_with_args(nullptr, query.data, 1, &parameter_type, &parameter, nullptr, false,
+                                              CURSOR_OPT_NO_SCROLL);
+    Progress progress(history.table, kNoLoad);
+    Table versions(history, history.table, view);
+    Writer writer(versions, progress);
+    const Span<Cell> key = make_array<Cell>(history.columns.size());
+    int64 removed = 0;
+    for (bool has_more = true; has_more;) {
+        SPI_cursor_fetch(cursor, true, kRowsAtOnce);
+        SPITupleTable *fetched = SPI_tuptable;
+        has_more = fetched->numvals == kRowsAtOnce;
+        for (HeapTuple row : Span(fetched->vals, static_cast<int>(fetched->numvals))) {
+            bool is_null;
+            const auto value = [&](int position) {
+                return SPI_getbinval(row, fetched->tupdesc, position + 1, &is_null);
+            };
+            for (int i = 0; i < history.identity.size(); i++)
+                key[history.identity[i].column] = Cell::of(value(i + 1));
+            versions.route(key.begin());
+            writer.remove(Table::handle_of(*reinterpret_cast<ItemPointer>(DatumGetPointer(value(0)))));
+            removed++;
+        }
+        SPI_freetuptable(fetched);
+    }
+    SPI_cursor_close(cursor);
+    writer.finish();
+    versions.close();
+    progress.finish();
+    view.close();
+    SPI_finish();
+    CommandCounterIncrement();
+    return removed;
 }
 
 } // namespace hevo

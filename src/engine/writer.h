@@ -4,6 +4,7 @@
 #include "catalog/history.h"
 #include "engine/index_worker.h"
 #include "engine/table.h"
+#include "engine/write_watcher.h"
 #include "pg/progress.h"
 
 namespace hevo {
@@ -37,8 +38,8 @@ private:
 
 class Writer final : public Output {
 public:
-    // `rules` is nullptr for a memo table, which has no defaults and fires no triggers.
-    Writer(Table &table, const RowRules *rules, Progress &progress);
+    // The table is a history, or its memo table, which has no defaults, fires no triggers and is not watched.
+    Writer(Table &table, Progress &progress);
 
     void insert(TupleTableSlot *row) override;
     void update(RowHandle handle, TupleTableSlot *row) override;
@@ -60,12 +61,17 @@ private:
     void check(const Leaf &leaf, TupleTableSlot *row) const;
     void note_updated_columns(TupleTableSlot *row);
     void lock(const Leaf &leaf, ItemPointer tid, LockTupleMode mode) const;
+    const TupleTableSlot *in_root_layout(TupleTableSlot *row, TupleTableSlot *&spare);
+    void report(std::optional<RowHandle> former, TupleTableSlot *present);
     void enqueue(Leaf &leaf, TupleTableSlot *row);
     void flush();
     void make_entries(const Leaf &leaf, Span<TupleTableSlot *> rows);
 
     Table &table_;
-    const RowRules *rules_;
+    const RowRules *rules_ = nullptr; // nullptr for a memo table
+    WriteWatcher *watcher_ = nullptr;
+    TupleTableSlot *reported_former_ = nullptr;
+    TupleTableSlot *reported_present_ = nullptr;
     Progress &progress_;
     EState *executor_;
     Statement inserts_;
@@ -79,5 +85,9 @@ private:
     int waiting_rows_ = 0;
     std::size_t waiting_bytes_ = 0;
 };
+
+// Deletes the versions that meet a condition on a row `r`, in which $1 is the parameter, and counts them. The caller
+// keeps loads out.
+int64 remove_versions(const History &history, const char *condition, Oid parameter_type, Datum parameter);
 
 } // namespace hevo

@@ -5,6 +5,7 @@
 namespace hevo::settings {
 
 char *actor = nullptr;
+bool allow_edits = false;
 bool enable_index_worker = true;
 bool enable_prefetch = true;
 bool enable_row_lock_reuse = true;
@@ -19,6 +20,8 @@ void define() {
     DefineCustomStringVariable("hevo.actor", "Names who makes the changes to tracked tables, for their audit trails.",
                                "If it is empty, that is the session's user.", &actor, "", PGC_USERSET, 0, nullptr,
                                nullptr, nullptr);
+    DefineCustomBoolVariable("hevo.allow_edits", "Allows INSERT, COPY, UPDATE, DELETE and MERGE on histories.", nullptr,
+                             &allow_edits, false, PGC_USERSET, 0, nullptr, nullptr, nullptr);
     const auto define_switch = [](const char *name, bool &value, const char *description) {
         DefineCustomBoolVariable(name, description, nullptr, &value, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
     };
@@ -36,6 +39,12 @@ void define() {
     DefineCustomIntVariable("hevo.source_timeout", "Sets how long hevo.sync waits for a sign of life from its source.",
                             nullptr, &source_timeout, kSourceTimeout, 100, INT_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr,
                             nullptr, nullptr);
+    MarkGUCPrefixReserved("hevo");
+}
+
+// A migration may turn off either of the first two, but hardly does all that a dump does before anything else.
+bool is_restoring() {
+    return !check_function_bodies && !row_security && *namespace_search_path == '\0';
 }
 
 } // namespace hevo::settings

@@ -4,6 +4,7 @@
 namespace hevo::settings {
 
 extern char *actor; // never nullptr
+extern bool allow_edits;
 
 // Each turns off one way of going faster, and none changes a result.
 extern bool enable_index_worker;
@@ -16,5 +17,8 @@ extern bool enable_spill;
 extern int source_timeout; // in milliseconds
 
 void define();
+
+// Whether the connection is running the output of pg_dump.
+bool is_restoring();
 
 } // namespace hevo::settings

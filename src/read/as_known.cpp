@@ -164,7 +164,7 @@ LaterLoads::LaterLoads(const History &history, Time moment) {
     read_loads(history, [&](const PastLoad &load) {
         if (load.unloaded) {
             unloads.push(load);
-        } else if (load.ended_at > moment && (load.oldest || load.kind == LoadKind::Adopt)) {
+        } else if (load.committed_at > moment && (load.oldest || load.kind == LoadKind::Adopt)) {
             loaded.push(load.id);
             oldest_loaded = std::min(oldest_loaded, load.oldest.value_or(kNever));
             has_adoption |= load.kind == LoadKind::Adopt;
@@ -173,16 +173,16 @@ LaterLoads::LaterLoads(const History &history, Time moment) {
 
     // Only the first unload of a load does anything.
     std::sort(unloads.begin(), unloads.end(), [](const PastLoad &left, const PastLoad &right) {
-        return std::pair(left.unloaded, left.ended_at) < std::pair(right.unloaded, right.ended_at);
+        return std::pair(left.unloaded, left.committed_at) < std::pair(right.unloaded, right.committed_at);
     });
     std::optional<LoadId> previous;
     for (const PastLoad &unload : unloads) {
-        if (std::exchange(previous, unload.unloaded) == unload.unloaded || unload.ended_at <= moment)
+        if (std::exchange(previous, unload.unloaded) == unload.unloaded || unload.committed_at <= moment)
             continue;
         const std::optional<PastLoad> load = find_load(history, *unload.unloaded);
         if (!load || !load->oldest)
             continue;
-        if (load->ended_at > moment) {
+        if (load->committed_at > moment) {
             has_passing_load = true;
             continue;
         }

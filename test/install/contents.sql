@@ -8,7 +8,7 @@ RETURN regexp_replace(regexp_replace(regexp_replace(line, 'log": -1\M', 'log": n
 
 CREATE FUNCTION pg_temp.rows_of(relation regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN QUERY EXECUTE format($query$SELECT (to_jsonb(r) - '{elapsed, digest, newest, pruned_at}'::text[])::text
+    RETURN QUERY EXECUTE format($query$SELECT (to_jsonb(r) - '{elapsed, digest, newest, pruned_at, committed_at}'::text[])::text
                                        FROM %s r$query$, relation);
 END $$;
 

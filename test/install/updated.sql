@@ -82,7 +82,7 @@ DELETE FROM stock;
 DO $$
 BEGIN
     ASSERT (SELECT actor FROM hevo.events('tracked') WHERE op = 'D') = 'clerk', 'a delete has no actor';
-    ASSERT EXISTS (SELECT FROM hevo.loads l, hevo.as_known(NULL::accounts, l.started_at + l.elapsed)
+    ASSERT EXISTS (SELECT FROM hevo.loads l, hevo.as_known(NULL::accounts, l.committed_at)
                    WHERE l.label = 'mistake' AND plan = 'wrong'), 'an earlier state is lost';
 END $$;
 RESET hevo.actor;

@@ -37,7 +37,7 @@ CREATE TABLE from_fivetran (id integer, plan text, _fivetran_start timestamptz, 
 INSERT INTO from_fivetran VALUES (1, 'free', '2024-01-01+00', '2024-01-02 23:59:59.999+00', false),
                                  (1, 'pro', '2024-01-03+00', '2024-01-05+00', false),
                                  (1, 'back', '2024-01-07+00', '9999-12-31 23:59:59.999+00', true);
-SELECT hevo.adopt('from_fivetran', '{id}', 'Fivetran');
+SELECT hevo.adopt('from_fivetran', '{id}', 'Fivetran', keep_columns => false);
 SELECT hevo.load('from_fivetran', query => $$SELECT 1 id, 'new' plan, now() _fivetran_synced$$, at => '2024-01-09+00');
 SELECT results_eq($$SELECT spans('from_fivetran')$$,
                   ARRAY['1 free 01 02 23:59:59.999', '1 pro 03 05 00:00:00.000 deleted', '1 back 07 08 23:59:59.999',

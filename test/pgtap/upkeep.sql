@@ -2,6 +2,7 @@
 BEGIN;
 SET LOCAL timezone = 'UTC';
 SET LOCAL client_min_messages = warning;
+SET LOCAL hevo.allow_edits = on;
 SELECT no_plan();
 
 CREATE TABLE staged (id integer, plan text, __hevo_op_type text, __hevo__source_modified_at timestamptz);

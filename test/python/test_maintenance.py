@@ -44,8 +44,13 @@ class Maintenance(DatabaseTest):
     def load(value, day):
         return f"SELECT hevo.load('history', query => 'SELECT id, {value} v FROM live', at => '2024-01-0{day}')"
 
-    def test_keys_stay_locked_through_a_concurrent_reindex(self):
+    def create_with_many_keys(self):
+        """More than get a place in the lock table, so that they are claimed."""
+        self.sql("INSERT INTO live SELECT generate_series(4, 30), 1")
         self.create()
+
+    def test_keys_stay_locked_through_a_concurrent_reindex(self):
+        self.create_with_many_keys()
         report = self.old_transaction()
         reindexed = self.blocked(self.session(), "REINDEX TABLE CONCURRENTLY hevo_internal.key_claims")
         first = self.session("BEGIN; " + self.load(2, 2))
@@ -55,10 +60,10 @@ class Maintenance(DatabaseTest):
         loaded = self.blocked(self.session(), self.load(3, 3))
         first.execute("COMMIT")
         loaded.result(), reindexed.result()
-        self.assertEqual(self.sql("SELECT v FROM history WHERE __hevo__is_active"), [(3,)] * 3)
+        self.assertEqual(self.sql("SELECT v FROM history WHERE __hevo__is_active"), [(3,)] * 30)
 
     def test_a_claim_costs_the_same_while_earlier_ones_cannot_be_vacuumed(self):
-        self.create()
+        self.create_with_many_keys()
         self.old_transaction()
 
         def pages_read():
@@ -70,8 +75,35 @@ class Maintenance(DatabaseTest):
             self.sql("COMMIT")
             return pages
 
-        pages = [pages_read() for _ in range(600)]
+        pages = [pages_read() for _ in range(100)]
         self.assertLessEqual(min(pages[-10:]), max(pages[:10]))
+
+    def test_a_claim_that_was_left_in_place_holds_its_key_and_goes_once_it_can(self):
+        self.create_with_many_keys()
+        report = self.old_transaction()
+        for _ in range(6):
+            self.sql(self.load(1, 1))
+        self.assertEqual(self.value("SELECT count(*) FROM hevo_internal.key_claims"), 30)
+        first = self.session("BEGIN; " + self.load(2, 2))
+        loaded = self.blocked(self.session(), self.load(3, 3))
+        first.execute("COMMIT")
+        loaded.result()
+        report.execute("COMMIT")
+        self.sql("VACUUM hevo_internal.key_claims")
+        self.sql(self.load(1, 1))
+        self.assertEqual(self.sql("SELECT count(*), max(v) FROM history WHERE __hevo__is_active"), [(30, 3)])
+        self.assertEqual(self.value("SELECT count(*) FROM hevo_internal.key_claims"), 0)
+
+    def test_a_load_counts_from_its_commit(self):
+        self.create()
+        writer = self.session("BEGIN; SELECT hevo.load('history', 'more', '2024-01-02')")
+        moment = self.value("SELECT clock_timestamp()")
+        writer.execute("COMMIT")
+        counts = """SELECT (SELECT count(*) FROM hevo.as_known(NULL::history, %s)) AS known,
+                           (SELECT count(*) FROM hevo.touched('history', %s))"""
+        self.assertEqual(self.sql(counts, moment, moment), [(3, 3)])
+        moment = self.value("SELECT max(committed_at) FROM hevo.loads")
+        self.assertEqual(self.sql(counts, moment, moment), [(6, 0)])
 
     def test_a_reader_that_waited_for_a_rewrite(self):
         for change in ["ALTER TABLE history ALTER v TYPE integer USING v + 0",

@@ -349,7 +349,7 @@ class Plans(Reading):
 
     def test_a_cursor_keeps_its_rows_while_leaves_split_and_go(self):
         other = self.another_connection()
-        other.execute("DELETE FROM history WHERE id BETWEEN 11 AND 30")
+        other.execute("SET hevo.allow_edits = on; DELETE FROM history WHERE id BETWEEN 11 AND 30")
         query = "SELECT id, plan FROM history h WHERE hevo.valid_at(h, '2024-12-27 12:00')"
         self.assertIn(SKIP_SCAN, self.plan(query))
         rows = self.sql(f"BEGIN; DECLARE c NO SCROLL CURSOR FOR {query}; FETCH 10 c")
@@ -364,7 +364,7 @@ class Plans(Reading):
         self.assertIn(SKIP_SCAN, self.plan(self.STATE))
         first, second = self.cursor, self.another_connection()
         for cursor in first, second:
-            cursor.execute("BEGIN ISOLATION LEVEL SERIALIZABLE;" + self.STATE)
+            cursor.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL hevo.allow_edits = on;" + self.STATE)
         insert = """INSERT INTO history SELECT (jsonb_populate_record(row, '{"id": %s}')).*
                     FROM (SELECT %s::history) one (row)"""
         row = self.value("SELECT h::text FROM history h WHERE id = 50 AND hevo.valid_at(h, '2024-12-27')")

@@ -22,6 +22,7 @@ sub hold_worker
 {
 	$rival->query_safe(
 		q{BEGIN;
+		  SET LOCAL hevo.allow_edits = on;
 		  INSERT INTO plans (id, seats, __hevo__valid_from, __hevo__valid_to, __hevo__is_active, __hevo__marked_deleted)
 		  VALUES (0, 30000, now(), now(), false, true)});
 	start_statement($loader, $load);
@@ -58,7 +59,7 @@ for my $case ([ 'canceling the load', 'pg_cancel_backend(leader_pid)', '57014' ]
 hold_worker();
 $rival->query_safe('COMMIT');
 is(finish_statement($loader), '23505', 'a unique violation that the worker meets fails the load');
-$node->safe_psql('postgres', 'DELETE FROM plans WHERE id = 0');
+$node->safe_psql('postgres', 'SET hevo.allow_edits = on; DELETE FROM plans WHERE id = 0');
 
 hold_worker();
 $rival->query_safe('ROLLBACK');

@@ -8,7 +8,7 @@
 #include "engine/locks.h"
 #include "engine/merge.h"
 #include "engine/scans.h"
-#include "pg/sql.h"
+#include "engine/writer.h"
 
 namespace hevo {
 namespace {
@@ -75,9 +75,8 @@ Tally take_back_appended(const History &history, LoadId load, Time now, Progress
         Merge{history, progress, now}.run(events, [](SortedEvents &rows, Timeline & /*timeline*/, HistoryStore &store) {
             store.retire(*rows.take(), true);
         });
-    tally.removed =
-        static_cast<int64>(run_sql(psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) %lld", history.name,
-                                            kMetaNames[kLoadId], static_cast<long long>(load))));
+    tally.removed = remove_versions(history, psprintf("r.%s OPERATOR(pg_catalog.=) $1", kMetaNames[kLoadId]), INT8OID,
+                                    Int64GetDatum(load));
     return tally;
 }
 
