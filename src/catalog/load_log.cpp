@@ -228,7 +228,7 @@ void log_wider_skew(const History &history, LoadId load, Time skew) {
 
 void forget_log(const pg_uuid_t &history) {
     const bool is_dropped = !OidIsValid(find_history(history));
-    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews", "lapses", "key_claims"}) {
+    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews", "objects", "lapses", "key_claims"}) {
         if (!is_dropped && same_name(table, "erasures"))
             continue;
         PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});

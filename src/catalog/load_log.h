@@ -74,7 +74,7 @@ bool any_rejected(const History &history, LoadId first, LoadId last);
 // Those that the last load of any rows lacked.
 Names columns_last_missing(const History &history);
 
-// No event of the history has a wider skew. The caller has the locks on its keys.
+// No event of the history has a wider skew, or has moved farther. The caller has the locks on its keys.
 Time widest_skew(const History &history);
 void log_wider_skew(const History &history, LoadId load, Time skew);
 

@@ -54,13 +54,26 @@ enum class Origin : char {
 
 // The source's log, in which an event's sequence is a position.
 struct Log {
-    static constexpr std::int64_t kAny = 0;   // its positions compare with those of every log
-    static constexpr std::int64_t kNone = -1; // the loader made the sequence up, so it only breaks ties
+    static constexpr std::int64_t kAny = 0;       // its positions compare with those of every log
+    static constexpr std::int64_t kNone = -1;     // the loader made the sequence up, so it only breaks ties
+    static constexpr std::int64_t kSnapshot = -2; // as kAny, for a row that a connector read for its snapshot
 
     std::int64_t id = kAny;
     Time skew = 0; // how far the log may move the event's time forward
 
     bool operator==(const Log &other) const { return id == other.id && skew == other.skew; }
+
+    // A load stores one log for all its versions. Given that, this is the log of one that began with the operation.
+    Log for_op(Op op) const {
+        if (op == Op::Read)
+            return {id == kAny || id == kNone ? kAny : kSnapshot, skew};
+        return {id == kSnapshot ? kAny : id, skew};
+    }
+    // Chooses that one log, an event at a time.
+    void adapt_to(const Log &event) {
+        if (id == kAny || (id == kSnapshot && event.id > 0))
+            *this = event;
+    }
 };
 
 struct Event {
@@ -85,6 +98,7 @@ struct Event {
     Time own_time() const { return time - moved_by; }
     std::pair<Sequence, std::string_view> position() const { return {sequence, subsequence}; }
     bool is_in_a_log() const { return sequence && log.id != Log::kNone; }
+    bool is_snapshot_row() const { return sequence && log.id == Log::kSnapshot; }
     bool can_move() const { return is_in_a_log() && (origin == Origin::Change || origin == Origin::Transfer); }
     // Whether the two agree in all that a version records of its event, but for the values.
     bool has_stamp_of(const Event &other) const {

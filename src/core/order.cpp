@@ -92,6 +92,20 @@ int drop_repeats_of_unranked(const Schema &schema, Span<Event *> events, RepeatW
     return repeats;
 }
 
+// Among events with no skew the clock is right, also once a snapshot row has moved them to its own time.
+void restore_clock_order(Span<Event *> events) {
+    for (int from = 0, to = 1; from < events.size(); from = to++) {
+        if (events[from]->moved_by == 0 || events[from]->log.skew != 0)
+            continue;
+        while (to < events.size() && events[to]->time == events[from]->time && events[to]->log.skew == 0 &&
+               !ends_millisecond(*events[to]))
+            to++;
+        std::sort(events.begin() + from, events.begin() + to, [](const Event *left, const Event *right) {
+            return left->moved_by != right->moved_by ? left->moved_by > right->moved_by : happens_before(left, right);
+        });
+    }
+}
+
 } // namespace
 
 int compare_content(const Schema &schema, const Event &left, const Event &right) {
@@ -124,6 +138,7 @@ int order_events(const Schema &schema, Events &events, RepeatWatcher *watcher) {
             drop_outdated_transfer(schema, events.part(from, to));
     }
     events.remove_if(is_dropped);
+    restore_clock_order(events);
     return repeats;
 }
 

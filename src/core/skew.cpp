@@ -6,14 +6,27 @@
 namespace hevo {
 namespace {
 
+bool is_any(std::int64_t log) {
+    return log == Log::kAny || log == Log::kSnapshot;
+}
+
 bool are_comparable(std::int64_t log, std::int64_t other) {
-    return log == other || log == Log::kAny || other == Log::kAny;
+    return log == other || is_any(log) || is_any(other);
 }
 
 // Whatever `next` could move, `last` has moved already, and so would be stored after `last`.
 bool shields(const Event &last, const Event &next) {
-    return last.is_in_a_log() && last.moved_by == 0 && (last.log.id == next.log.id || last.log.id == Log::kAny) &&
+    return last.is_in_a_log() && last.moved_by == 0 && (last.log.id == next.log.id || is_any(last.log.id)) &&
            last.time <= next.time && last.position() <= next.position();
+}
+
+const Event *later_in_log(const Event *known, const Event &event) {
+    return event.is_in_a_log() && (known == nullptr || event.position() > known->position()) ? &event : known;
+}
+
+// The latest time that an event's skew lets it take.
+Time limit_of(const Event &event) {
+    return event.own_time() + (event.can_move() ? event.log.skew : 0);
 }
 
 // Of the events added so far, in order of their own times, finds the latest that comes before a position.
@@ -62,6 +75,7 @@ void SkewedArrivals::place() {
     for (const Neighbour &neighbour : neighbours_)
         if (const std::int64_t log = neighbour.event->log.id; std::find(logs.begin(), logs.end(), log) == logs.end())
             apply_rule(logs.push(log));
+    apply_snapshot_rows();
     move();
     sort_by_time(arrivals_);
 }
@@ -70,7 +84,9 @@ void SkewedArrivals::place() {
 bool SkewedArrivals::is_in_order() {
     const Event *first = nullptr;
     const Event *last = nullptr;
+    bool has_snapshot_row = false;
     for (const Event *event : arrivals_) {
+        has_snapshot_row |= event->is_snapshot_row();
         if (event->origin == Origin::Visit || (event->is_in_a_log() && last != nullptr && !shields(*last, *event)))
             return false;
         if (event->is_in_a_log()) {
@@ -80,13 +96,16 @@ bool SkewedArrivals::is_in_order() {
     }
     if (first == nullptr)
         return true;
-    if (!markers_between(timeline_.markers().truncates, first->time - limits_.widest_skew, kNever).empty())
+    const Time since = has_snapshot_row ? kDawn : first->time - limits_.widest_skew;
+    if (!markers_between(timeline_.markers().truncates, since, kNever).empty())
         return false;
 
     const StoredVersion *version = store_.last_version_before(kNever);
-    const Memo *memo = store_.last_memo();
+    const Memo *memo = store_.last_memo_before(kNever);
     const Time newest =
         std::max(version != nullptr ? version->valid_from : kDawn, memo != nullptr ? memo->millisecond : kDawn);
+    if (has_snapshot_row)
+        return newest == kDawn;
     if (memo != nullptr && memo->millisecond == newest && !shields(memo->event, *first))
         return false;
     if (version == nullptr || version->valid_from < newest)
@@ -96,42 +115,91 @@ bool SkewedArrivals::is_in_order() {
     return shields(began, *first);
 }
 
-// Reads all events within reach of an arrival, and one millisecond's more on each side, to notice larger disagreements.
+bool SkewedArrivals::takes_part(const Event &event) const {
+    return event.can_move() && event.own_time() >= limits_.sealed_before;
+}
+
+// The first stored millisecond with an event that a fresh snapshot row may move, or kNever. Where the clock has
+// decided, positions need not rise with time, so this reads the key from its beginning.
+Time SkewedArrivals::first_overtaken() const {
+    const Event *lowest = nullptr;
+    Time until = kDawn;
+    for (const Event *event : arrivals_)
+        if (event->is_snapshot_row()) {
+            lowest = lowest == nullptr || event->position() < lowest->position() ? event : lowest;
+            until = event->time;
+        }
+    if (lowest == nullptr)
+        return kNever;
+    Timeline reader = timeline_;
+    for (Time at = reader.first_stored_from(std::max(limits_.sealed_before, kDawn / 2)); at <= until;
+         at = reader.first_stored_from(at + kMillisecond))
+        for (const Event *event : reader.recall_at(at))
+            if (takes_part(*event) && event->position() > lowest->position())
+                return at;
+    return kNever;
+}
+
+// Reads the stored events that can move an arrival, or be moved by one.
 void SkewedArrivals::gather() {
     const Time distance = reach(limits_.widest_skew);
-    Time read_until = kDawn;
+    const Time overtaken = first_overtaken();
     for (int from = 0, to = 1; from < arrivals_.size(); from = to++) {
-        while (to < arrivals_.size() && arrivals_[to]->time - arrivals_[to - 1]->time <= 2 * distance + kMillisecond)
-            to++;
-        const Time first = millisecond_of(arrivals_[from]->time - distance);
+        const Event *highest = later_in_log(nullptr, *arrivals_[from]);
+        while (to < arrivals_.size() &&
+               (overtaken != kNever || arrivals_[to]->time - arrivals_[to - 1]->time <= 2 * distance + kMillisecond))
+            highest = later_in_log(highest, *arrivals_[to++]);
+        const Time first = millisecond_of(std::min(arrivals_[from]->time, overtaken) - distance);
         const Time last = millisecond_of(arrivals_[to - 1]->time + distance);
         gather_truncates(first, last);
-
-        const StoredVersion *earlier = store_.last_version_before(first);
-        Timeline reader = timeline_;
-        if (earlier != nullptr && earlier->valid_from > read_until)
-            gather_stored(reader, read_until = earlier->valid_from);
-        while (read_until <= last) {
-            const Time next = reader.first_stored_from(std::max(first, read_until + kMillisecond));
-            if (next == kNever)
-                break;
-            gather_stored(reader, read_until = next);
-        }
+        gather_window(first, last, highest);
     }
     for (Event *event : arrivals_)
         if (event->is_in_a_log())
             neighbours_.push({event});
+
+    // A snapshot row can be at odds with a truncate at any distance.
+    if (std::any_of(neighbours_.begin(), neighbours_.end(),
+                    [](const Neighbour &neighbour) { return neighbour.event->is_snapshot_row(); })) {
+        neighbours_.remove_if([](const Neighbour &neighbour) { return neighbour.event->origin == Origin::Truncate; });
+        gather_truncates(kDawn, kNever);
+    }
+}
+
+// Reads a stored millisecond more on each side, to notice larger disagreements. A snapshot row that moves `highest` may
+// be later still, but not later than an event that is as far on in the log, since it has moved that one too.
+void SkewedArrivals::gather_window(Time first, Time last, const Event *highest) {
+    const StoredVersion *version = store_.last_version_before(first);
+    const Memo *memo = store_.last_memo_before(first);
+    const Time earlier =
+        std::max(version != nullptr ? version->valid_from : kDawn, memo != nullptr ? memo->millisecond : kDawn);
+    Timeline reader = timeline_;
+    if (earlier > read_until_)
+        gather_stored(reader, earlier);
+    for (;;) {
+        if (highest != nullptr && highest_stored_ != nullptr && highest_stored_->position() >= highest->position()) {
+            last = std::max(last, highest_stored_->time + limits_.widest_skew);
+            highest = nullptr;
+        }
+        if (highest == nullptr && read_until_ > last)
+            return;
+        const Time next = reader.first_stored_from(std::max(first, read_until_ + kMillisecond));
+        if (next == kNever)
+            return;
+        gather_stored(reader, next);
+    }
 }
 
 void SkewedArrivals::gather_stored(Timeline &reader, Time millisecond) {
+    read_until_ = millisecond;
     const Span<Event *> events = reader.recall_at(millisecond);
     for (int index = 0; index < events.size(); index++) {
-        if (!events[index]->can_move())
+        if (!takes_part(*events[index]))
             continue;
         Event stamp = *events[index];
         stamp.cells = nullptr;
         stamp.link = 0;
-        neighbours_.push({store_.keep(stamp), index});
+        highest_stored_ = later_in_log(highest_stored_, *neighbours_.push({store_.keep(stamp), index}).event);
     }
 }
 
@@ -155,35 +223,31 @@ void SkewedArrivals::prepare() {
         const Event &event = *neighbour.event;
         if (timeline_.unloading().covers(event)) {
             unloaded.push(event.own_time());
-            neighbour.moves_others = false;
+            neighbour.takes_part = false;
         } else if (neighbour.recalled_as >= 0) {
             stored = &neighbour;
         } else if (event.can_move() && stored != nullptr && stored->event->own_time() == event.time &&
                    stored->event->position() == event.position()) {
             // It may be a repeat, and must meet the original even if that came with another skew.
             neighbour.original = stored;
-            neighbour.moves_others = false;
+            neighbour.takes_part = false;
         }
     }
     // What lies beyond reach may have moved an event too, so one goes back only if its time is an unloaded event's.
     for (Neighbour &neighbour : neighbours_) {
         const Event &event = *neighbour.event;
-        const bool is_freed = may_move(neighbour) && std::binary_search(unloaded.begin(), unloaded.end(), event.time);
+        const bool is_freed = neighbour.takes_part && event.can_move() &&
+                              std::binary_search(unloaded.begin(), unloaded.end(), event.time);
         neighbour.due = is_freed ? event.own_time() : event.time;
+        neighbour.is_unsettled = is_freed || event.fresh;
     }
-}
-
-bool SkewedArrivals::may_move(const Neighbour &neighbour) const {
-    return neighbour.moves_others && neighbour.event->can_move() &&
-           neighbour.event->own_time() >= limits_.sealed_before;
 }
 
 // To the events of one log.
 void SkewedArrivals::apply_rule(std::int64_t log) {
-    const auto limit_of = [](const Event &event) { return event.own_time() + (event.can_move() ? event.log.skew : 0); };
     Vector<Neighbour *> members(store_.lasting_arena());
     for (Neighbour &neighbour : neighbours_)
-        if (neighbour.event->log.id == log && neighbour.event->log.skew > 0 && neighbour.moves_others)
+        if (neighbour.event->log.id == log && neighbour.event->log.skew > 0 && neighbour.takes_part)
             members.push(&neighbour);
     std::sort(members.begin(), members.end(), [&](const Neighbour *left, const Neighbour *right) {
         return limit_of(*left->event) < limit_of(*right->event);
@@ -193,19 +257,48 @@ void SkewedArrivals::apply_rule(std::int64_t log) {
     const Neighbour *next = neighbours_.begin();
     const auto add_until = [&](Time limit) {
         for (; next != neighbours_.end() && next->event->own_time() <= limit; next++)
-            if (next->moves_others && are_comparable(log, next->event->log.id))
+            if (next->takes_part && !next->event->is_snapshot_row() && are_comparable(log, next->event->log.id))
                 latest.add(*next->event);
     };
     for (Neighbour *member : members) {
         add_until(limit_of(*member->event));
-        if (const Event *before = latest.find(*member->event); before != nullptr && may_move(*member))
+        if (const Event *before = latest.find(*member->event); before != nullptr && member->event->can_move())
             member->due = std::max(member->due, before->own_time());
     }
 
     add_until(kNever);
     for (const Neighbour *member : members)
         if (const Event *before = latest.find(*member->event))
-            is_at_odds_ |= before->own_time() > limit_of(*member->event) && (before->fresh || member->event->fresh);
+            note_odds(*before, *member->event);
+}
+
+// Two stored events are left as they are: those of release 0.2.0 may be from logs that do not compare.
+void SkewedArrivals::apply_snapshot_rows() {
+    LatestBefore all(store_.lasting_arena());
+    LatestBefore fresh(store_.lasting_arena());
+    for (const Neighbour &neighbour : neighbours_)
+        if (neighbour.takes_part && neighbour.event->is_snapshot_row()) {
+            all.add(*neighbour.event);
+            if (neighbour.event->fresh)
+                fresh.add(*neighbour.event);
+        }
+    for (Neighbour &neighbour : neighbours_) {
+        const Event &event = *neighbour.event;
+        const Event *row = neighbour.takes_part ? (neighbour.is_unsettled ? all : fresh).find(event) : nullptr;
+        if (row == nullptr)
+            continue;
+        if (event.can_move())
+            neighbour.due = std::max(neighbour.due, row->own_time());
+        // In one log, a later snapshot is also read later.
+        if (!event.can_move() || event.is_snapshot_row() || row->own_time() - event.own_time() > kLongestSnapshot)
+            note_odds(*row, event);
+    }
+}
+
+// `first` is the earlier in the log.
+void SkewedArrivals::note_odds(const Event &first, const Event &second) {
+    if (!odds_ && first.own_time() > limit_of(second) && (first.fresh || second.fresh))
+        odds_ = {first, second};
 }
 
 void SkewedArrivals::move() {
@@ -219,6 +312,7 @@ void SkewedArrivals::move() {
         if (due == neighbour.event->time)
             continue;
         moved_ += static_cast<int>(neighbour.original == nullptr && neighbour.event->origin == Origin::Change);
+        farthest_move_ = std::max(farthest_move_, due - neighbour.event->own_time());
         if (neighbour.recalled_as >= 0)
             stored.push(&neighbour);
         else

@@ -42,7 +42,7 @@ public:
     virtual StoredVersion *last_version_before(Time millisecond) = 0;
     virtual void seek_versions(Time millisecond) = 0;
     virtual StoredVersion *next_version() = 0;
-    virtual Memo *last_memo() = 0;
+    virtual Memo *last_memo_before(Time millisecond) = 0;
     virtual void seek_memos(Time millisecond) = 0;
     virtual Memo *next_memo() = 0;
     // Adds what only the load that brought a stored event knows: that it was a snapshot, or that the event leaves

@@ -89,7 +89,7 @@ Time HistoryStore::last_event_time() {
     if (version != nullptr)
         last = std::max(version->began.time, version->ending.active ? kDawn : version->ending.last_step());
 
-    const Memo *memo = last_memo();
+    const Memo *memo = last_memo_before(kNever);
     return memo != nullptr ? std::max(last, memo->event.time) : last;
 }
 
@@ -146,11 +146,12 @@ StoredVersion *HistoryStore::next_version() {
     return arena_.copy(StoredVersion{version, Table::handle_of(*row)});
 }
 
-Memo *HistoryStore::last_memo() {
-    memo_cursor_.seek_before(key_, kNever);
+Memo *HistoryStore::last_memo_before(Time millisecond) {
+    memo_cursor_.seek_before(key_, millisecond);
     past_memos_ = false;
     Memo *memo = next_memo();
-    memos_end_ = memo != nullptr ? memo->millisecond + kMillisecond : kDawn;
+    if (millisecond == kNever)
+        memos_end_ = memo != nullptr ? memo->millisecond + kMillisecond : kDawn;
     return memo;
 }
 
@@ -207,8 +208,7 @@ Log HistoryStore::log_of_version(const Event &began) {
     Log log = running_load_.second;
     if (began.load != running_load_.first)
         log = past_load(began.load).value_or(PastLoad{}).log;
-    // A row that a connector read for its snapshot belongs to no log.
-    return began.op == Op::Read ? Log{Log::kAny, log.skew} : log;
+    return log.for_op(began.op);
 }
 
 void HistoryStore::add_version(const Version &version) {

@@ -120,7 +120,7 @@ public:
     StoredVersion *last_version_before(Time millisecond) override;
     void seek_versions(Time millisecond) override;
     StoredVersion *next_version() override;
-    Memo *last_memo() override;
+    Memo *last_memo_before(Time millisecond) override;
     void seek_memos(Time millisecond) override;
     Memo *next_memo() override;
     void complete_from_load(Event &event) override;

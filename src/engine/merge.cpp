@@ -6,6 +6,7 @@
 #include "core/skew.h"
 #include "engine/key_change.h"
 #include "engine/locks.h"
+#include "engine/skewed_merge.h"
 #include "pg/settings.h"
 
 extern "C" {
@@ -103,22 +104,30 @@ void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_k
     }
 }
 
-auto as_they_are(const Merge &merge, SkewReport &report) {
+auto merge_unaltered(const Merge &merge, SkewedMerge &skewed) {
     return [&](SortedEvents &events, Timeline &timeline, HistoryStore &store) {
         if (merge.widest_skew == 0)
             timeline.merge(events);
         else
-            merge_skewed(merge, events, timeline, store, report);
+            skewed.merge_key(events, timeline, store);
     };
+}
+
+[[noreturn]] void refuse_preview(const Merge &merge) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot tell which values a record of history %s would bring along from its former key",
+                   merge.history.name),
+            merge.unloading.is_rewind()
+                ? errhint("Ask about a later moment, or unload the later loads in a transaction that you roll back.")
+                : errhint("Load the batch in a transaction that you roll back."));
 }
 
 } // namespace
 
 Tally Merge::run(SortedEvents &events) const {
-    SkewReport report(history);
-    const Tally tally = run(events, as_they_are(*this, report));
-    if (!unloading.is_rewind())
-        report.raise();
+    SkewedMerge skewed(*this);
+    const Tally tally = run(events, merge_unaltered(*this, skewed));
+    skewed.finish();
     return tally;
 }
 
@@ -130,26 +139,29 @@ Tally Merge::run(SortedEvents &events, MergeKey merge_key) const {
         return tally;
     PendingTransfers *key_changes = &PendingTransfers::create(history);
     run_round(*this, events, merge_key, *key_changes, tally);
-    if (key_changes->events != nullptr && preview != nullptr) {
-        std::exchange(key_changes->events, nullptr)->close();
-        ereport(WARNING, errmsg("the result may be wrong in values that records bring along from their former keys"));
-    }
 
     // By now this load's own markers are like any other.
     Merge later = *this;
     later.unloading = Unloading();
-    SkewReport unused(history); // a transfer moves as its insert has done
+    SkewedMerge skewed(later); // has nothing to report, as a transfer moves as its insert has done
     for (int round = 0; key_changes->events != nullptr; round++) {
         if (round == kMostRounds)
             ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                     errmsg("a record changes its key more than %d times in a row", kMostRounds),
                     errhint("Load the changes in smaller batches, oldest first."));
         PendingTransfers &due = *std::exchange(key_changes, &PendingTransfers::create(history));
-        due.locks->acquire();
+        if (preview == nullptr)
+            due.locks->acquire();
         if (round == 0)
             later.markers = read_markers(history, kDawn);
-        in_context(due.context,
-                   [&] { run_round(later, *due.events, as_they_are(later, unused), *key_changes, tally); });
+        // A preview cannot build on its first round, which wrote nothing. It is right only if this one adds nothing.
+        Tally of_preview;
+        in_context(due.context, [&] {
+            run_round(later, *due.events, merge_unaltered(later, skewed), *key_changes,
+                      preview != nullptr ? of_preview : tally);
+        });
+        if (of_preview.oldest != kNever)
+            refuse_preview(*this);
         MemoryContextDelete(due.context);
     }
     MemoryContextDelete(key_changes->context);
@@ -168,58 +180,17 @@ Event visit_to(const Cell *record, Time millisecond) {
     return visit;
 }
 
-void SkewReport::add(const Cell *key, int moved, bool is_at_odds) {
-    moved_ += moved;
-    if (is_at_odds && records_at_odds_++ == 0)
-        first_at_odds_ = MemoryContextStrdup(context_, spelled_identity(history_, key));
-}
-
-void SkewReport::raise() const {
-    if (moved_ > 0)
-        ereport(NOTICE, errmsg_plural("moved %lld event in time, to follow the order of the log",
-                                      "moved %lld events in time, to follow the order of the log", moved_,
-                                      static_cast<long long>(moved_)));
-    if (records_at_odds_ > 0)
-        ereport(WARNING,
-                errmsg("the log and the clock disagree about record %s, by more than its skew or around a truncate",
-                       first_at_odds_),
-                errdetail_plural("The clock has decided, for %lld record.", "The clock has decided, for %lld records.",
-                                 records_at_odds_, static_cast<long long>(records_at_odds_)),
-                errhint("If the log has started again, that is right. Otherwise take the loads back, set a wider skew "
-                        "with hevo.alter_history, and send them again; or load a snapshot."));
-}
-
-void merge_skewed(const Merge &merge, SortedEvents &events, Timeline &timeline, HistoryStore &store,
-                  SkewReport &report) {
-    // The events wait in memory. Batching does not change a history, so a load may take them some at a time. A preview
-    // would not see the earlier ones, and an unload must know all that it takes out.
-    constexpr Size kMostBytes = 8 << 20;
-    const bool may_pause = merge.preview == nullptr && !merge.unloading.is_any();
-    MemoryContext lasting = store.lasting_context();
-    SkewedArrivals arrivals(timeline, {merge.widest_skew, merge.history.sealed_before});
-    const Cell *key = nullptr;
-    do {
-        const Time millisecond = events.next_millisecond();
-        while (events.next_millisecond() == millisecond) {
-            Event *event = in_context(lasting, [&] { return events.take(); });
-            key = event->cells;
-            arrivals.add(event);
-        }
-    } while (events.peek() != nullptr && !(may_pause && lasting->mem_allocated > kMostBytes));
-
-    arrivals.place();
-    report.add(key, arrivals.moved(), arrivals.is_at_odds());
-    timeline.merge(arrivals);
-}
-
 void visit_if_at_odds(const Event &event, Span<const Marker> truncates, Time skew, SortedEvents &events) {
     if (!event.sequence)
         return;
-    for (const Marker &truncate : markers_between(truncates, event.own_time() - skew, event.own_time() + skew))
-        if (truncate.sequence && (truncate.time > event.own_time() ? truncate.sequence <= event.sequence
-                                                                   : truncate.sequence >= event.sequence)) {
-            events.add(visit_to(event.cells, millisecond_of(truncate.time)));
-            return;
+    // One more before the skew, since an event is at odds with a truncate that follows it in the log at any distance.
+    const Span<const Marker> near = markers_between(truncates, event.own_time() - skew, event.own_time() + skew);
+    for (const Marker *truncate = near.begin() - static_cast<int>(near.begin() != truncates.begin());
+         truncate != near.end(); truncate++)
+        if (truncate->sequence && (truncate->time > event.own_time() ? truncate->sequence <= event.sequence
+                                                                     : truncate->sequence >= event.sequence)) {
+            events.add(visit_to(event.cells, millisecond_of(truncate->time)));
+            events.add(visit_to(event.cells, millisecond_of(event.time)));
         }
 }
 

@@ -35,16 +35,24 @@ class LogOrder(DatabaseTest):
 
     def test_any_batching_with_failovers_snapshot_rows_and_truncates(self):
         def scenario(chance):
-            messages = []
-            for position in range(40):
+            messages, latest, read_at = [], 3000, 0
+            # Only a truncate must be later than all before it. A snapshot row is read up to three hours late.
+            for position in range(1, 41):
                 op = chance.choice("uuuuuuccdddrt")
                 row = None if op == "t" else {"id": chance.randrange(3), "state": chance.choice("abc")}
-                messages.append(mysql(op, row, 600 * position + chance.randrange(4000), position, 1 + position // 30))
+                second = 600 * position + chance.randrange(4000)
+                if op == "r":
+                    second = read_at = max(read_at, second + chance.choice([0, 10000]))
+                if op == "t" and max(latest, read_at) > 600 * position + 4000:
+                    op, row = "d", {"id": 0}
+                second = max(second, latest, read_at) if op == "t" else second
+                latest = max(latest, second if op != "r" else 0)
+                messages.append(mysql(op, row, second, position, 1 + position // 30))
             for history in "whole", "parts":
                 self.create(history)
             self.load("whole", messages)
             chance.shuffle(messages)
-            extra = self.load("parts", [mysql("u", {"id": 1, "state": "z"}, 9000, 0)]).load_id
+            extra = self.load("parts", [mysql("u", {"id": 1, "state": "z"}, 3000, 0)]).load_id
             for start in range(0, 40, 5):
                 self.load("parts", messages[start:start + 5])
             self.sql("SELECT hevo.unload('parts', %s)", extra)
@@ -93,6 +101,19 @@ class LogOrder(DatabaseTest):
         self.assertEqual(self.sql("SELECT count(*), bool_and(mod(state::integer, 4) = 3) FROM history"),
                          [(25000, True)])
         self.assert_sound("history")
+
+    def test_keys_that_shift_after_the_source_has_dropped_a_column(self):
+        self.create("history", columns="id integer, state text, dropped integer")
+        inserts = [postgres("c", key, state, 0, key) for key, state in ((1, "a"), (2, "b"))]
+        for insert in inserts:
+            insert["after"]["dropped"] = 7
+        # Both rows of key 2 have the same state, so only the dropped column could tell them apart.
+        moves = [(1, 2, "b"), (2, 3, "b")]
+        self.load("history", inserts + [postgres(op, key, state, 5, 10 + step)
+                                        for step, (old, new, state) in enumerate(moves)
+                                        for op, key in (("d", old), ("c", new))])
+        self.assertEqual(self.sql("SELECT id, dropped FROM history WHERE __hevo__is_active ORDER BY id"),
+                         [(2, None), (3, None)])
 
     def test_keys_that_shift_or_swap_in_any_order(self):
         inserts = [postgres("c", key, state, 0, key) for key, state in ((1, "a"), (2, "b"), (3, "c"))]

@@ -26,6 +26,8 @@ protected:
             is_partial_ = below(2) == 0;
             skew_ = below(2) == 0 ? 0 : 500 * (1 + below(8));
             logs_ = 1 + 3 * below(2);
+            has_snapshot_rows_ = below(3) == 0;
+            span_ *= has_snapshot_rows_ ? 1 + below(4) : 1;
             check();
         }
     }
@@ -38,7 +40,7 @@ protected:
         const Sequence sequence = below(3) == 0 ? Sequence(below(2)) : Sequence();
         Change change = below(20) == 0 ? truncation(time, sequence)
                                        : Change{time, below(5) == 0 ? "" : any_row(is_partial_), sequence, below(2)};
-        if (skew_ > 0 && below(10) > 0)
+        if (can_move() && below(10) > 0)
             give_position(change);
         return change;
     }
@@ -81,7 +83,7 @@ protected:
     }
 
     // An event that is moved past the one that overwrote its untracked values does not get them back.
-    std::string promised(const std::string &row) const { return skew_ > 0 ? row.substr(0, kTrackedColumns) : row; }
+    std::string promised(const std::string &row) const { return can_move() ? row.substr(0, kTrackedColumns) : row; }
 
     Record any_record() {
         Record record;
@@ -91,6 +93,8 @@ protected:
     }
 
 private:
+    bool can_move() const { return skew_ > 0 || has_snapshot_rows_; }
+
     // On both sides of the epoch.
     Time any_millisecond() { return ms(below(span_) - 2); }
 
@@ -106,11 +110,17 @@ private:
 
     // Roughly in the order of time. Its log and skew follow from it, so that a repeat has those of its original.
     void give_position(Change &change) {
-        const std::int64_t sequence = 2 * change.time / kMillisecond + 20 + below(below(4) == 0 ? 16 : 3);
+        const bool is_snapshot_row = has_snapshot_rows_ && !change.row.empty() && below(5) == 0;
+        const Time logged_at = is_snapshot_row ? std::min(change.time, any_millisecond()) : change.time;
+        const std::int64_t sequence = 2 * logged_at / kMillisecond + 20 + below(below(4) == 0 ? 16 : 3);
         const std::array<std::int64_t, 4> logs{1, 2, Log::kAny, Log::kNone};
-        change.sequence = sequence;
+        change.sequence = 2 * sequence + static_cast<int>(is_snapshot_row);
         change.subsequence = below(4) == 0 ? "x" : "";
         change.log = {logs[sequence % logs_], sequence % 7 == 0 ? skew_ / 2 : sequence % 11 == 0 ? 0 : skew_};
+        if (is_snapshot_row) {
+            change.op = Op::Read;
+            change.log.id = Log::kSnapshot;
+        }
     }
 
     std::string any_row(bool is_partial) {
@@ -126,6 +136,7 @@ private:
     bool is_partial_ = false;
     Time skew_ = 0;
     int logs_ = 1;
+    bool has_snapshot_rows_ = false;
 };
 
 // Only arrival can order different events that share time and sequence.
@@ -177,7 +188,7 @@ TEST_F(Property, OrderBatchingAndRepeatsMakeNoDifference) {
     });
 }
 
-TEST_F(Property, SendingAnythingAgainWritesNothing) {
+TEST_F(Property, SendingAnythingAgainWritesNothingAndIsNotRefused) {
     for_each_history([&] {
         const Batch changes = any_changes(20);
         Batch snapshots = any_snapshots();
@@ -186,6 +197,7 @@ TEST_F(Property, SendingAnythingAgainWritesNothing) {
             record.load(batch);
             ASSERT_EQ(record.traffic.writes, 0) << testing::PrintToString(batch);
             ASSERT_EQ(record.traffic.refusals, 0) << testing::PrintToString(batch);
+            ASSERT_FALSE(record.is_at_odds) << testing::PrintToString(batch);
         }
     });
 }

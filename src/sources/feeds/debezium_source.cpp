@@ -7,7 +7,7 @@
 namespace hevo::debezium {
 namespace {
 
-// These sources stamp a change with a clock that does not follow their log.
+// All sources but PostgreSQL stamp a change with a clock that does not follow their log.
 constexpr Time kDefaultSkew = USECS_PER_HOUR;
 
 enum class Connector { PostgreSql, MySql, SqlServer, Oracle, Other };
@@ -36,7 +36,10 @@ std::optional<Time> stamp_of(const Json &block) {
     return {};
 }
 
-std::optional<Time> time_of(const Json &event, const Json &source) {
+std::optional<Time> time_of(const Json &event, const Json &source, Connector connector) {
+    // Oracle's own stamp is when the statement ran, which can be long before anyone else saw the change.
+    if (const Json commit = connector == Connector::Oracle ? source["commit_ts_ms"] : Json(); commit.integer() > 0)
+        return from_epoch(commit.number(), kMillisecond);
     const std::optional<Time> time = stamp_of(source);
     // Some connectors' snapshots have a source time of 0, and only the connector's own clock says when they ran.
     return time == from_epoch_microseconds(0) ? stamp_of(event) : commit_time(time);
@@ -135,9 +138,12 @@ void read_postgresql(const Json &source, Change &change) {
         change.sequence = DatumGetInt64(parsed(c_string(own.spelled()), INT8OID));
 }
 
+// Older connectors send it as an insert.
 bool is_snapshot_row(const Json &source, const Change &change) {
+    if (change.op != Op::Insert)
+        return change.op == Op::Read;
     const Json snapshot = source["snapshot"];
-    return change.op == Op::Read || snapshot.is_true() || (snapshot.is_string() && snapshot.text() != "false");
+    return snapshot.is_true() || (snapshot.is_string() && snapshot.text() != "false");
 }
 
 // The number of the binary log's file, the offset in it and the row there. Stored sequences rely on these widths.
@@ -154,10 +160,7 @@ void read_mysql(const Json &source, Change &change) {
         change.subsequence = ordered_bytes({file, offset, row});
 
     // An incremental snapshot may name no file, and so no position.
-    if (name.empty())
-        change.log.id = Log::kNone;
-    else if (!is_snapshot_row(source, change))
-        change.log.id = std::max(source["server_id"].integer().value_or(Log::kAny), Log::kAny);
+    change.log.id = name.empty() ? Log::kNone : std::max(source["server_id"].integer().value_or(Log::kAny), Log::kAny);
 }
 
 // A snapshot's row has only commit_lsn.
@@ -196,11 +199,12 @@ void read_oracle(const Json &source, Change &change) {
 void read_source(const Json &event, Change &change) {
     const Json source = event["source"];
     const std::string_view name = source["connector"].text();
-    change.time = time_of(event, source);
-    switch (connector_of(source, name)) {
+    const Connector connector = connector_of(source, name);
+    change.time = time_of(event, source, connector);
+    switch (connector) {
     case Connector::PostgreSql:
         read_postgresql(source, change);
-        return;
+        break;
     case Connector::MySql:
         read_mysql(source, change);
         break;
@@ -214,7 +218,9 @@ void read_source(const Json &event, Change &change) {
         change.unknown_connector = name;
         return;
     }
-    change.log.skew = kDefaultSkew;
+    change.log.skew = connector == Connector::PostgreSql ? 0 : kDefaultSkew;
+    if (change.log.id != Log::kNone && is_snapshot_row(source, change))
+        change.log.id = Log::kSnapshot;
 }
 
 } // namespace hevo::debezium

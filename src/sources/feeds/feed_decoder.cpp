@@ -4,6 +4,14 @@
 #include "engine/key_change.h"
 
 namespace hevo {
+namespace {
+
+bool leaves_unchanged(const Draft &draft) {
+    return std::any_of(draft.columns.begin(), draft.columns.end(),
+                       [](const Given &given) { return given.state == Given::State::Unchanged; });
+}
+
+} // namespace
 
 int message_column(const char *source, TupleDesc layout) {
     const Names names = column_names_of(layout);
@@ -40,29 +48,35 @@ Span<Change> FeedDecoder::changes_in(const TupleTableSlot *row) {
     return decode_message(format_, message, filter_);
 }
 
+// Passes over bad messages, which are reported when they are decoded. This may run in the midst of that.
+void FeedDecoder::each_change(Callback<Change &> visit) {
+    StoredSource messages = source_;
+    scan_forgivingly(
+        messages,
+        [&](TupleTableSlot *row) {
+            with_default_formats([&] {
+                IntervalStyle = format_.interval_style();
+                for (Change &change : changes_in(row))
+                    visit(change);
+            });
+        },
+        [](TupleTableSlot * /*row*/, ErrorData * /*error*/) {}, [] {});
+}
+
 Span<const NewColumn> FeedDecoder::new_columns(const History &history) {
+    filter_.recall(history);
     if (!history.evolve)
         return {};
     const FieldMap map(history, format_);
     NewColumns added(history, format_);
-    const auto examine = [&](const Change &change) {
+    each_change([&](const Change &change) {
         const Span<Place> places = map.place(change.row);
         if (change.op == Op::Delete || (change.former.empty() && !map.has_key(change.row, places)))
             return;
         added.add(change, change.row, places);
         if (change.replaced)
             added.add(change, *change.replaced, map.place(*change.replaced));
-    };
-    // A bad message is reported when it is read again.
-    scan_forgivingly(
-        source_,
-        [&](TupleTableSlot *row) {
-            with_default_formats([&] {
-                for (const Change &change : changes_in(row))
-                    examine(change);
-            });
-        },
-        [](TupleTableSlot * /*row*/, ErrorData * /*error*/) {}, [] {});
+    });
     return added.columns();
 }
 
@@ -70,6 +84,22 @@ void FeedDecoder::bind(EventBuilder &builder) {
     builder_ = &builder;
     map_ = make<FieldMap>(builder.history(), format_);
     was_seen_ = make_array<bool>(builder.history().columns.size());
+    if (builder.batch().purpose != Purpose::Snapshot)
+        return;
+    // Otherwise the filter has seen all pages while we looked for new columns.
+    if (!builder.history().evolve)
+        each_change([](const Change & /*change*/) {});
+    if (filter_.lacks_last_page())
+        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+                errmsg("the snapshot lacks its last page: every page in %s says \"has_more\"", source_.name()),
+                errdetail("The records on the missing pages would be deleted."),
+                errhint("Stage all pages of the list, or load these as changes with hevo.load."));
+}
+
+void FeedDecoder::finish(const LoadEntry &load, bool is_attached) const {
+    filter_.report_no_match(is_attached);
+    if (load.id != kNoLoad && load.staged > load.skipped + load.rejected)
+        filter_.remember(builder_->history(), load.id);
 }
 
 Names FeedDecoder::missing_columns() const {
@@ -124,21 +154,17 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     format_.read_stamp(change);
     warn_of_connector(change.unknown_connector);
     order_around_truncates(change);
-    const std::optional<Event> former = former_record(change);
+    std::optional<Event> former = former_record(change);
     Draft &draft = draft_of(change, change.row, change.op == Op::Delete);
     if (change.is_truncate) {
         events.push(builder_->truncate(draft));
         return;
     }
     add_omitted(change, draft);
-    std::optional<Event> event = builder_->build(draft);
-    if (event && change.replaced && builder_->batch().purpose == Purpose::Changes)
-        event->link = link_of(*change.replaced);
-    if (event && event->is_delete())
-        name_row(change, change.row, *event);
+    std::optional<Event> event = event_of(change, draft);
 
-    if (event && change.may_end_key_change && !former)
-        warn_of_lost_values(draft);
+    if (event && change.may_end_key_change && !former && leaves_unchanged(draft) && !history.key.empty())
+        former = changed_keys().delete_before(*event);
     if (former && !(event && same_identity(history, former->cells, event->cells))) {
         Event &deletion = events.push(*former);
         if (!change.may_end_key_change)
@@ -162,16 +188,30 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     }
 }
 
+std::optional<Event> FeedDecoder::event_of(const Change &change, const Draft &draft) {
+    std::optional<Event> event = builder_->build(draft);
+    if (event && change.replaced && builder_->batch().purpose == Purpose::Changes)
+        event->link = link_of(*change.replaced);
+    if (event && event->is_delete())
+        name_row(change, change.row, *event);
+    return event;
+}
+
 // Gives a delete the values of its row, in case another row has the same key for a moment. They may be fillers that
 // do not convert, and the delete is good without them.
 void FeedDecoder::name_row(const Change &change, Fields old_row, Event &deletion) {
     if (!format_.sends_old_rows() || builder_->batch().purpose != Purpose::Changes)
         return;
+    const History &history = builder_->history();
     Draft &draft = draft_of(change, old_row, true);
     draft.op = Op::Delete;
     draft.names_row = true;
     catch_to_continue([&] {
         add_absent(old_row, draft);
+        // A row that has more than its key is whole, so the source has dropped the columns that it lacks.
+        for (int column = 0; old_row.size() > history.key.size() && column < history.columns.size(); column++)
+            if (draft.columns[column].state == Given::State::Absent && history.roles[column] != Role::Carried)
+                draft.columns[column] = Given::unchanged();
         deletion = builder_->build(draft).value_or(deletion);
     });
     builder_->blame = {};
@@ -193,15 +233,32 @@ void FeedDecoder::warn_of_connector(std::string_view connector) {
                 errhint("Load the messages in the order of their topic."));
 }
 
-void FeedDecoder::warn_of_lost_values(const Draft &insert) {
-    const auto is_unchanged = [](const Given &given) { return given.state == Given::State::Unchanged; };
-    if (std::any_of(insert.columns.begin(), insert.columns.end(), is_unchanged) && !std::exchange(has_warned_, true))
-        ereport(WARNING, errmsg("an insert in %s leaves values unchanged, so they are NULL", source_.name()),
-                errdetail("It seems to end a change of key, but the delete of the former key is not just before it."),
-                errhint("Load the two messages together, or set REPLICA IDENTITY FULL on the source table."));
+// Reads the batch twice more, and the history's memos, so it waits until a key change needs it.
+const ChangedKeys &FeedDecoder::changed_keys() {
+    if (changed_keys_ != nullptr)
+        return *changed_keys_;
+    ChangedKeys &keys = *in_context(context_, [&] { return make<ChangedKeys>(builder_->history()); });
+    const auto each_event = [&](Op op, Callback<const Draft &, const Event &> visit) {
+        each_change([&](Change &change) {
+            if (change.op != op)
+                return;
+            format_.read_stamp(change);
+            const Draft &draft = draft_of(change, change.row, op == Op::Delete);
+            if (const std::optional<Event> event = event_of(change, draft))
+                visit(draft, *event);
+        });
+    };
+    each_event(Op::Insert, [&](const Draft &draft, const Event &insert) {
+        if (leaves_unchanged(draft))
+            keys.add_insert(insert);
+    });
+    keys.search_history();
+    each_event(Op::Delete, [&](const Draft & /*draft*/, const Event &deletion) { keys.add_delete(deletion); });
+    builder_->blame = {};
+    return *(changed_keys_ = &keys);
 }
 
-// A delete of the key that the record had before this change, if the feed tells.
+// A delete of the key that the record had before this change, if the change tells it or the delete came just before.
 std::optional<Event> FeedDecoder::former_record(const Change &change) {
     const History &history = builder_->history();
     std::optional<Event> deletion = std::exchange(last_delete_, std::nullopt);

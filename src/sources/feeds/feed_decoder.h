@@ -1,6 +1,8 @@
 // Staged rows that each hold a message of a change feed.
 #pragma once
 
+#include "catalog/load_log.h"
+#include "sources/feeds/changed_keys.h"
 #include "sources/feeds/field_map.h"
 #include "sources/rows/decoder.h"
 
@@ -24,16 +26,19 @@ public:
     Names missing_columns() const override;
     Json filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const override;
 
-    // Once the messages have been read. See ObjectFilter.
+    // Once the messages have been loaded. For an attached history it is normal that none was about its object.
     void report_no_match(bool is_normal) const { filter_.report_no_match(is_normal); }
+    void finish(const LoadEntry &load, bool is_attached) const;
 
 private:
     Span<Change> changes_in(const TupleTableSlot *row);
+    void each_change(Callback<Change &> visit);
     void add_events(Change &change, Vector<Event> &events);
     void order_around_truncates(Change &change);
     void warn_of_connector(std::string_view connector);
-    void warn_of_lost_values(const Draft &insert);
     std::optional<Event> former_record(const Change &change);
+    std::optional<Event> event_of(const Change &change, const Draft &draft);
+    const ChangedKeys &changed_keys();
 
     Draft &draft_of(const Change &change, Fields fields, bool key_only);
     void name_row(const Change &change, Fields old_row, Event &deletion);
@@ -56,7 +61,8 @@ private:
     std::optional<Time> truncated_at_;
     int64 truncates_ = 0;
     bool has_warned_of_connector_ = false;
-    bool has_warned_ = false;
+    MemoryContext context_ = CurrentMemoryContext;
+    ChangedKeys *changed_keys_ = nullptr; // made when the first is needed
     std::optional<Event> last_delete_;
     MemoryContext last_delete_context_ = new_context("hevo last delete");
 };

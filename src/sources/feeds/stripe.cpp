@@ -62,7 +62,8 @@ Step step_of(std::string_view type, const Json &object, const Json &previous) {
     return step_named(type);
 }
 
-bool is_wanted(const Json &object, ObjectFilter &filter) {
+// Not all objects tell their mode, but every event does.
+bool is_wanted(const Json &message, const Json &object, ObjectFilter &filter) {
     const std::string_view kind = object["object"].text();
     if (kind.empty())
         refuse_message("the message holds no Stripe object");
@@ -70,7 +71,11 @@ bool is_wanted(const Json &object, ObjectFilter &filter) {
     if (kind == "invoice" && (id.is_null() || starts_with(id.text(), "upcoming_in")))
         return false;
     const bool has_no_id = std::find(kKindsWithoutId.begin(), kKindsWithoutId.end(), kind) != kKindsWithoutId.end();
-    return (!has_no_id || filter.spells_out(kind)) && filter.picks("", kind);
+    if ((has_no_id && !filter.spells_out(kind)) || !filter.picks("", kind))
+        return false;
+    if (const Json mode = (message.has("livemode") ? message : object)["livemode"]; mode.is_boolean())
+        filter.check_mode(mode.is_true());
+    return true;
 }
 
 // An API call may have put a whole object where events give its id.
@@ -103,7 +108,7 @@ void refuse_thin_event(const Json &event, ObjectFilter &filter) {
 void decode_event(const Json &event, ObjectFilter &filter, Vector<Change> &changes) {
     const std::string_view type = event["type"].text();
     const Json object = event["data"]["object"];
-    if (type == "invoice.upcoming" || !is_wanted(object, filter))
+    if (type == "invoice.upcoming" || !is_wanted(event, object, filter))
         return;
     if (type.empty() || !event["created"].is_number())
         refuse_message("the Stripe event lacks its \"type\" or its \"created\" time");
@@ -134,13 +139,16 @@ public:
     void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const override {
         const Json page = is_page(message) ? message["data"] : message;
         if (page.is_array()) {
+            const int before = changes.size();
             for (int i = 0; i < page.size(); i++)
                 decode(page.at(i), filter, changes);
+            if (is_page(message) && (changes.size() > before || page.size() == 0))
+                filter.count_page(!message["has_more"].is_true() && !message["next_page_url"].is_string());
         } else if (is_thin_event(message) && !filter.spells_out("v2.core.event")) {
             refuse_thin_event(message, filter);
         } else if (is_event(message)) {
             decode_event(message, filter, changes);
-        } else if (is_wanted(message, filter)) {
+        } else if (is_wanted(message, message, filter)) {
             Change &change = changes.push({});
             change.op = message["deleted"].is_true() ? Op::Delete : Op::Read;
             change.row = members_of(message);

@@ -47,8 +47,9 @@ StoredVersion *FakeStore::next_version() {
     return copy;
 }
 
-Memo *FakeStore::last_memo() {
-    memo_ = before_.memos.empty() ? before_.memos.end() : std::prev(before_.memos.end());
+Memo *FakeStore::last_memo_before(Time millisecond) {
+    seek_memos(millisecond);
+    memo_ = memo_ == before_.memos.begin() ? before_.memos.end() : std::prev(memo_);
     return next_memo();
 }
 
@@ -68,7 +69,7 @@ void FakeStore::complete_from_load(Event &event) {
 }
 
 Log FakeStore::log_of_version(const Event &began) {
-    return began.sequence ? before_.usual_logs.at(began.load) : Log{};
+    return began.sequence ? before_.usual_logs.at(began.load).for_op(began.op) : Log{};
 }
 
 void FakeStore::add_version(const Version &version) {

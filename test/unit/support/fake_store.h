@@ -46,7 +46,7 @@ public:
     StoredVersion *last_version_before(Time millisecond) override;
     void seek_versions(Time millisecond) override { version_ = before_.versions.lower_bound(millisecond); }
     StoredVersion *next_version() override;
-    Memo *last_memo() override;
+    Memo *last_memo_before(Time millisecond) override;
     void seek_memos(Time millisecond) override { memo_ = before_.memos.lower_bound({millisecond, 0}); }
     Memo *next_memo() override;
     void complete_from_load(Event &event) override;

@@ -14,8 +14,11 @@ auto position_of(const Change &change) {
 
 bool precedes_in_log(const Change &left, const Change &right) {
     const auto is_real = [](const Change &change) { return change.sequence && change.log.id != Log::kNone; };
+    const auto is_any = [](const Change &change) {
+        return change.log.id == Log::kAny || change.log.id == Log::kSnapshot;
+    };
     return is_real(left) && is_real(right) && position_of(left) < position_of(right) &&
-           (left.log.id == right.log.id || left.log.id == Log::kAny || right.log.id == Log::kAny);
+           (left.log.id == right.log.id || is_any(left) || is_any(right));
 }
 
 bool repeats(const Change &left, const Change &right) {
@@ -62,7 +65,7 @@ std::vector<Model::Loaded> Model::in_order() const {
         Time time = change.time;
         for (const Change &other : events_)
             if (change.origin == Origin::Change && precedes_in_log(other, change) &&
-                other.time <= change.time + change.log.skew)
+                (other.time <= change.time + change.log.skew || other.log.id == Log::kSnapshot))
                 time = std::max(time, other.time);
         return time;
     };
@@ -78,6 +81,16 @@ std::vector<Model::Loaded> Model::in_order() const {
     };
     std::stable_sort(events.begin(), events.end(),
                      [&](const Loaded &left, const Loaded &right) { return order(left) < order(right); });
+    // Once an instant comes to an event that was moved there with no skew, those with none go by their own times.
+    for (auto from = events.begin(); from != events.end();) {
+        const auto ends_run = [&](const Loaded &event) {
+            return event.moved_to != from->moved_to || event.log.skew != 0 || event.origin == Origin::Snapshot;
+        };
+        const auto to =
+            from->moved_to != from->time && !ends_run(*from) ? std::find_if(from, events.end(), ends_run) : from + 1;
+        std::stable_sort(from, to, [](const Loaded &left, const Loaded &right) { return left.time < right.time; });
+        from = to;
+    }
     return events;
 }
 

@@ -41,8 +41,9 @@ Tally Record::load(const Batch &batch) {
         if (change.origin != Origin::Change && change.origin != Origin::Backdated)
             mark(change);
         if (change.sequence)
-            tables.usual_logs.emplace(last_load_, change.log);
-        widest_skew_ = std::max(widest_skew_, change.log.skew);
+            tables.usual_logs[last_load_].adapt_to(change.log);
+        widest_skew_ =
+            std::max({widest_skew_, change.log.skew, change.log.id == Log::kSnapshot ? SkewedArrivals::kLeastSkew : 0});
         if (change.scope != nullptr && change.origin == Origin::Snapshot && change.row.empty() &&
             !is_in_force(change.scope, change.time))
             continue;
@@ -128,7 +129,8 @@ Tally Record::merge(Batch batch, LoadId unloading) {
             skewed.add(store.keep(*arrivals.take()));
         skewed.place();
         moved = skewed.moved();
-        is_at_odds = skewed.is_at_odds();
+        is_at_odds = skewed.odds().has_value();
+        widest_skew_ = std::max(widest_skew_, skewed.farthest_move());
         timeline.merge(skewed);
     }
 
