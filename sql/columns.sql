@@ -23,8 +23,12 @@ ALTER TABLE h DROP "Score", DROP rank;
 SELECT columns_added, columns_missing FROM hevo.load('h', query => $$SELECT 2 id, 'Bo' AS name$$, at => '2024-01-01');
 SELECT name, city FROM h WHERE id = 2;
 
--- One of each may be a rename. The hint's steps mend it.
+-- But it blanks no value, unless it is optional.
 \set renamed '$$SELECT 1 id, ''Ann'' full_name, true vip$$'
+SELECT load_id FROM hevo.load('h', query => :renamed, at => '2024-01-07');
+SELECT hevo.alter_history('h', optional => '{name,city}');
+
+-- One of each may be a rename. The hint's steps mend it.
 SELECT load_id FROM hevo.load('h', query => :renamed, at => '2024-01-07') \gset
 SELECT :counts FROM hevo.unload('h', :load_id);
 ALTER TABLE h DROP full_name;

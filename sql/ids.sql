@@ -23,7 +23,7 @@ SELECT hevo.id('a', 'bc') <> hevo.id('ab', 'c') AS keeps_fields_apart, hevo.id('
 
 -- With no key, a row's values are its identity. A new column that is NULL does not change it.
 CREATE TABLE clicks (page text, n integer);
-SELECT hevo.create_history('by_payload', 'clicks');
+SELECT hevo.create_history('by_payload', 'clicks', id_strategy => 'payload');
 INSERT INTO clicks VALUES ('home', 1), ('home', 1), ('home', 2);
 SELECT :counts FROM hevo.load('by_payload', 'clicks', at => '2024-01-01');
 SELECT :counts FROM hevo.load('by_payload', at => '2024-01-02',

@@ -10,6 +10,7 @@ SELECT hevo.create_history('changes', 'changes', key => '{account}');
 SELECT hevo.create_history('h', 'changes', key => '{acount}');
 SELECT hevo.create_history('h', 'changes', key => '{account}', time_column => 'changed_at');
 SELECT hevo.create_history('keyless', 'changes');
+SELECT hevo.create_history('keyless', 'changes', id_strategy => 'payload');
 SELECT hevo.create_history('h', 'changes', key => '{account}');
 
 -- The arguments of a load.

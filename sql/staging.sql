@@ -21,11 +21,12 @@ SELECT hevo.load('h', query => 'SELECT id, now() __hevo__ingested_at, now() __he
 SELECT op, :op AS began, __hevo__marked_deleted AS deleted
 FROM unnest('{I,u,R,c,Insert,CREATE," update ",read,d," Delete"}'::text[]) op,
      hevo.versions(NULL::h, at => '2024-02-01',
-                   query => format($$SELECT 1 id, 'new' plan, %L __hevo_op_type$$, op))
+                   query => format($$SELECT 1 id, 'new' plan, 1 price, %L __hevo_op_type$$, op))
 WHERE __hevo__is_active OR __hevo__marked_deleted;
 SELECT flag, bool_or(__hevo__marked_deleted) AS deleted
 FROM unnest('{true,Y,1,f,""}'::text[]) flag,
-     hevo.versions(NULL::h, at => '2024-02-01', query => format('SELECT 1 id, %L __hevo__marked_deleted', flag))
+     hevo.versions(NULL::h, at => '2024-02-01',
+                   query => format($$SELECT 1 id, 'new' plan, 1 price, %L __hevo__marked_deleted$$, flag))
 GROUP BY 1 ORDER BY flag COLLATE "C";
 
 -- Each spelling of a sequence.
@@ -43,9 +44,12 @@ SELECT :counts FROM hevo.load('own', 'cdc');
 SELECT plan, updated_at, :op, __hevo__sequence, :span FROM own;
 SELECT * FROM data_columns('own');
 
--- A history's own columns are never data, so one history can be staged for another. Other __hevo_ columns are.
+-- A history's own columns are never data, but other __hevo_ columns are. Versions cannot be staged as they are.
 SELECT hevo.create_history('copy', 'h');
-SELECT :counts, columns_added FROM hevo.load('copy', query => 'SELECT *, 1 AS __hevo_batch FROM h');
+SELECT hevo.load('copy', 'h');
+CREATE TABLE beginnings AS SELECT *, 1 AS __hevo_batch FROM h;
+ALTER TABLE beginnings DROP __hevo__valid_from, DROP __hevo__valid_to;
+SELECT :counts, columns_added FROM hevo.load('copy', 'beginnings');
 
 -- A view, and a table with a dropped column.
 TRUNCATE h;

@@ -45,10 +45,12 @@ FROM h;
 
 -- A change comes after the key's last event and any snapshot, even those ahead of the clock.
 TRUNCATE h;
-SELECT :counts FROM hevo.load_snapshot('h', 'live', '2999-01-01', allow_empty => true);
+SELECT date_trunc('day', now()) + interval '9 years' AS ahead \gset
+SELECT :counts FROM hevo.load_snapshot('h', 'live', :'ahead', allow_empty => true);
 SELECT :counts FROM hevo.load('h', query => $$SELECT 1 id, 'loaded' v, 0 extra$$, at => '3000-01-01');
 INSERT INTO live VALUES (1, 'live'), (2, 'live');
-SELECT id, v, :time, :span FROM h ORDER BY 1, 3;
+SELECT id, v, :time - since AS time_after, __hevo__valid_from - since AS begins_after, __hevo__is_active
+FROM h JOIN (VALUES (1, timestamptz '3000-01-01'), (2, :'ahead')) ahead (id, since) USING (id) ORDER BY 1, 3;
 
 -- Tracking again catches up with what was missed.
 SELECT hevo.detach('h', 'live');

@@ -19,7 +19,7 @@ CREATE OR REPLACE FUNCTION hevo.versions(
     SUPPORT hevo_internal.lock_while_planning;
 COMMENT ON FUNCTION hevo.versions IS 'the rows that a load would insert or change; writes nothing';
 
-CREATE OR REPLACE FUNCTION hevo.unload(history regclass, load_id bigint)
+CREATE OR REPLACE FUNCTION hevo.unload(history regclass, load_id bigint, force boolean DEFAULT false)
     RETURNS SETOF hevo.load_result AS 'MODULE_PATHNAME', 'hevo_unload' LANGUAGE c ROWS 1;
 COMMENT ON FUNCTION hevo.unload IS 'take back the events that a load first brought';
 

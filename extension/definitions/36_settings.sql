@@ -161,6 +161,52 @@ BEGIN
     END IF;
 END $$;
 
+-- Loads read a time that names no zone in the history's zone, and queries in their connection's.
+CREATE OR REPLACE FUNCTION hevo_internal.check_zone_is_known(settings hevo_internal.settings, relation regclass)
+RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    zone text := current_setting('timezone');
+BEGIN
+    IF settings.time_zone IS NULL
+       AND EXISTS (SELECT FROM hevo_internal.columns_of(relation) c
+                   WHERE c.name = settings.time_column AND c.base_type = ANY ('{date, timestamp}'::regtype[]))
+       -- UTC has many names, and London is in it for half of the year.
+       AND EXISTS (SELECT FROM generate_series('2000-01-01', now(), '1 month') month
+                   WHERE extract(timezone FROM month) <> 0) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('time_column "%s" has no time zone, and this connection is not in UTC',
+                             settings.time_column),
+            DETAIL = format('Loads would read it in UTC, while queries here read times in %s.', zone),
+            HINT = format('Say which zone its times are in: time_zone => %L, or time_zone => ''UTC''.', zone);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.edit_distance(one text, other text) RETURNS integer
+    AS 'MODULE_PATHNAME', 'hevo_edit_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
+-- An exclusion may be for a column that is yet to come, but a misspelled one keeps nothing out. Its first part is held
+-- to be misspelled within two edits of a column; a name that is no path, within one for every four letters.
+CREATE OR REPLACE FUNCTION hevo_internal.check_spelling(relation regclass, exclusion text) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    head text := split_part(exclusion, '.', 1)::name;
+    likely text;
+BEGIN
+    IF hevo_internal.find_column(relation, exclusion) IS NOT NULL
+       OR hevo_internal.is_nested_field(relation, exclusion) THEN
+        RETURN;
+    END IF;
+    SELECT name INTO likely
+    FROM unnest(hevo_internal.column_names(relation)) name, hevo_internal.edit_distance(lower(name), lower(head)) edits
+    WHERE edits <= CASE WHEN exclusion LIKE '%.%' THEN 2 ELSE least(2, length(head) / 4) END ORDER BY edits, name;
+    IF FOUND THEN
+        RAISE undefined_column USING
+            MESSAGE = format('%s has no column "%s", named in exclude, but has "%s"', relation, head, likely),
+            HINT = format('Correct the spelling. If "%s" is another column, yet to come, add it to %s first.',
+                          head, relation);
+    END IF;
+END $$;
+
 -- PostgreSQL also takes offsets such as +02 and UTC+2 for zones, and reads them as west of Greenwich. So only a name
 -- will do, or what the connection itself is in.
 CREATE OR REPLACE FUNCTION hevo_internal.resolve_time_zone(given text) RETURNS text

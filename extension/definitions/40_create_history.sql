@@ -71,6 +71,20 @@ BEGIN
     RETURN chosen;
 END $$;
 
+CREATE OR REPLACE FUNCTION hevo_internal.check_tells_records_apart(like_table regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF hevo_internal.find_column(like_table, '__hevo_id') IS NULL AND NOT EXISTS (
+        SELECT FROM hevo_internal.primary_key_of(like_table) pk, unnest(pk.columns) part
+        WHERE NOT hevo_internal.is_reserved(part))
+    THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('no key is given, and %s has no primary key', like_table),
+            DETAIL = 'Each change of a record would be a new record.',
+            HINT = 'Name the columns that identify a record, as in key => ''{id}''. If each different row is a record '
+                   'of its own, pass id_strategy => ''payload''.';
+    END IF;
+END $$;
+
 CREATE OR REPLACE FUNCTION hevo_internal.partition_name(table_name text, number integer) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (SELECT name FROM generate_series(length(table_name), 1, -1) kept,
@@ -94,9 +108,9 @@ DECLARE
 BEGIN
     IF partitions IS NULL THEN
         EXECUTE format('CREATE TABLE %s (%s) USING heap', history, columns);
-    ELSIF partitions < 1 THEN
+    ELSIF partitions NOT BETWEEN 1 AND 1024 THEN
         RAISE invalid_parameter_value USING MESSAGE = format('cannot make %s partitions', partitions),
-            HINT = 'Ask for 1 or more, or leave partitions out.';
+            HINT = 'Ask for 1 to 1024, or leave partitions out.';
     ELSIF identity = '{}' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'cannot partition a history that has neither key nor id',
             HINT = 'Name a key, or leave partitions out.';
@@ -134,6 +148,9 @@ BEGIN
             HINT = 'Use timestamptz, or timestamp to hold UTC.';
     END IF;
 
+    IF coalesce(key, '{}') = '{}' AND source IS NULL AND id_strategy IS NULL THEN
+        PERFORM hevo_internal.check_tells_records_apart(like_table);
+    END IF;
     IF key IS NULL THEN
         key := ARRAY(SELECT part FROM hevo_internal.primary_key_of(like_table) pk, unnest(pk.columns) part
                      WHERE NOT hevo_internal.is_reserved(part));
@@ -143,6 +160,7 @@ BEGIN
              THEN 'For a table of messages, declare the key apart, as in CREATE TYPE shape AS (id text), and pass that.'
         END);
     settings.untracked := hevo_internal.resolve_columns(like_table, untracked, 'untracked', later);
+    PERFORM hevo_internal.check_spelling(like_table, path) FROM unnest(exclude) path WHERE path LIKE '_%._%';
     settings.exclude := hevo_internal.resolve_columns(like_table, exclude, 'exclude', later);
     settings.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
                               ELSE hevo_internal.resolve_columns(like_table, optional, 'optional', later) END;
@@ -160,16 +178,13 @@ BEGIN
     settings.long_key := long_key IS TRUE OR hevo_internal.needs_long_key(settings, like_table);
     PERFORM hevo_internal.check_settings(settings, like_table);
     PERFORM hevo_internal.check_long_key(settings, like_table);
+    PERFORM hevo_internal.check_zone_is_known(settings, like_table);
 
     settings.history := hevo_internal.create_tables(target.schema_name, target.table_name, like_table, settings,
                                                     coalesce(time_type, 'timestamptz'), partitions);
     settings.id := (hevo_internal.register(settings)).id;
     IF settings.audit THEN
         PERFORM hevo_internal.start_audit(settings);
-    END IF;
-    IF key = '{}' AND id_strategy IS NULL AND source IS NULL THEN
-        RAISE NOTICE 'history % has no key, so each different row is a record of its own', settings.history
-            USING HINT = 'To follow a record through its changes, create the history with key => ''{id}''.';
     END IF;
     RETURN settings.history;
 END $$;

@@ -94,6 +94,7 @@ DECLARE
     new hevo_internal.settings := old;
 BEGIN
     new.untracked := hevo_internal.respell(old, coalesce(untracked, old.untracked), 'untracked');
+    PERFORM hevo_internal.check_spelling(history, name) FROM unnest(exclude) name WHERE name <> ALL (old.exclude);
     new.exclude := hevo_internal.respell(old, coalesce(exclude, old.exclude), 'exclude');
     new.dropped_columns := ARRAY(SELECT name FROM unnest(old.dropped_columns) name WHERE name = ANY (new.exclude));
     new.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
@@ -124,6 +125,9 @@ BEGIN
         PERFORM hevo_internal.check_local_columns(old, new.local_columns);
     END IF;
     PERFORM hevo_internal.check_settings(new, history);
+    IF new.time_column IS DISTINCT FROM old.time_column THEN
+        PERFORM hevo_internal.check_zone_is_known(new, history);
+    END IF;
     PERFORM hevo_internal.check_not_in_a_scope(old, name, 'stop tracking')
     FROM (SELECT unnest(hevo_internal.tracked_columns(old))
           EXCEPT SELECT unnest(hevo_internal.tracked_columns(new))) untracked_now (name);

@@ -4,6 +4,7 @@
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "engine/locks.h"
+#include "pg/constants.h"
 #include "sources/feeds/feed_decoder.h"
 #include "sources/loading/changes.h"
 #include "sources/loading/unload.h"
@@ -71,10 +72,10 @@ Request request_of(FunctionCallInfo fcinfo, Oid history, bool read_only, bool co
     const char *query = text_argument(fcinfo, kQuery);
     check_staged(history, staged, query, consume);
     const char *name = query != nullptr ? "the query" : qualified_name(staged);
-    request.logged_source = query != nullptr ? query : name;
     if (query == nullptr)
         query = consume ? consuming_query(staged, request.reading) : psprintf("SELECT * FROM %s", name);
     request.source = make<QuerySource>(name, query, read_only);
+    request.logged_source = OidIsValid(staged) ? name : without_constants(query);
     return request;
 }
 
@@ -128,11 +129,24 @@ HEVO_FUNCTION(hevo_versions) {
 
 HEVO_FUNCTION(hevo_unload) {
     const Oid history = history_argument(fcinfo);
+    check_catalog_version(); // another version's function may have fewer arguments
     check_may_write("hevo.unload()");
     if (PG_ARGISNULL(1))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("load_id must not be null"),
                 errhint("Look it up in hevo.loads."));
-    return return_result(fcinfo, unload(history, PG_GETARG_INT64(1)));
+    return return_result(fcinfo, unload(history, PG_GETARG_INT64(1), flag_argument(fcinfo, 2)));
+}
+
+// A query that was logged under other settings, such as standard_conforming_strings, may not be SQL under these.
+HEVO_FUNCTION(hevo_without_constants) {
+    const char *query = text_argument(fcinfo, 0);
+    if (catch_to_continue([&] { query = without_constants(query); }) != nullptr)
+        PG_RETURN_NULL();
+    PG_RETURN_DATUM(text_datum(query));
+}
+
+HEVO_FUNCTION(hevo_edit_distance) {
+    PG_RETURN_INT32(edit_distance(text_argument(fcinfo, 0), text_argument(fcinfo, 1)));
 }
 
 HEVO_FUNCTION(hevo_is_consumed) {

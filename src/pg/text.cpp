@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "utils/formatting.h"
+#include "utils/varlena.h"
 }
 
 namespace hevo {
@@ -63,6 +64,11 @@ bool same_ignoring_case(std::string_view left, std::string_view right) {
     if (is_ascii(left) || is_ascii(right))
         return left.size() == right.size() && pg_strncasecmp(left.data(), right.data(), left.size()) == 0;
     return strcmp(lower_case(left), lower_case(right)) == 0;
+}
+
+int edit_distance(std::string_view left, std::string_view right) {
+    return varstr_levenshtein(left.data(), static_cast<int>(left.size()), right.data(), static_cast<int>(right.size()),
+                              1, 1, 1, false);
 }
 
 std::string_view trimmed(std::string_view characters) {

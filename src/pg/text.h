@@ -49,6 +49,7 @@ inline bool same_name(const char *left, const char *right) {
 }
 
 bool same_ignoring_case(std::string_view left, std::string_view right);
+int edit_distance(std::string_view left, std::string_view right); // for names: it takes quadratic time
 std::string_view trimmed(std::string_view characters);
 const char *lower_case(std::string_view characters);
 Datum hex_text(std::string_view bytes);

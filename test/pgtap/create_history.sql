@@ -40,7 +40,7 @@ SELECT is(partitions, 12, 'partitions of a long name') FROM hevo.histories WHERE
 SELECT hevo.create_history('copied', 'plans');
 SELECT col_is_pk('copied', ARRAY['id', '__hevo__valid_from'], 'a history can be like another');
 
-SELECT hevo.create_history('by_id', 'keyless');
+SELECT hevo.create_history('by_id', 'keyless', id_strategy => 'payload');
 SELECT col_is_pk('by_id', ARRAY['__hevo_id', '__hevo__valid_from'], 'with no key, the id is the key');
 SELECT hevo.create_history('appended', 'keyless', id_strategy => 'none');
 SELECT hasnt_pk('appended', 'neither key nor id');

@@ -30,7 +30,7 @@ SELECT results_eq('SELECT account::integer, plan, loud, __hevo__marked_deleted F
                    ORDER BY 1, __hevo__valid_from',
                   $$VALUES (1, 'free', 'EU', false), (1, 'business', 'US', false), (1, 'free', 'EU', false),
                            (2, 'business', 'US', true)$$, 'and so does the memory');
-SELECT is(columns_added, '{note}', 'a dropped column''s name can come back')
+SELECT is(columns_added, '{}', 'no load brings a dropped column back')
 FROM hevo.load('moved.kept', query => $$SELECT 3 account, 5 note$$, at => '2024-01-09');
 SELECT is_empty($$SELECT hevo.verify('moved.kept')$$, 'the history is sound');
 

@@ -36,7 +36,7 @@ CREATE VIEW copy AS SELECT unnest('{gone@x.org, kept@x.org}'::text[]) email, 1 s
 SELECT hevo.load_snapshot('copies', 'copy', at, label => 'copy') FROM unnest('{2024-01-01, 2024-01-05}'::date[]) at;
 SELECT hevo.erase('copies', '{"email": "gone@x.org"}');
 SELECT hevo.load_snapshot('copies', 'copy', at) FROM unnest('{2024-01-01, 2024-01-03}'::date[]) at;
-SELECT hevo.unload('copies', min(load_id)) FROM hevo.loads WHERE label = 'copy';
+SELECT hevo.unload('copies', min(load_id), force => true) FROM hevo.loads WHERE label = 'copy';
 SELECT results_eq('SELECT email::text FROM copies', ARRAY['kept@x.org'],
                   'neither an old snapshot nor an unload brings it back');
 

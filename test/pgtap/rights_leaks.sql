@@ -8,7 +8,7 @@ CREATE TABLE staged (id integer, plan text, seats integer, __hevo__source_modifi
 INSERT INTO staged VALUES (1, 'secret', 1, '2024-01-01'), (1, 'secret', 1, '2024-01-02'), (NULL, 'secret', 1, NULL);
 SELECT hevo.create_history('plans', 'staged', '{id}', partial => true);
 SELECT hevo.load('plans', 'staged', on_error => 'reject', label => 'secret');
-SELECT hevo.load_snapshot('plans', at => '2024-01-03', query => $$SELECT 1 id, 'secret' plan$$);
+SELECT hevo.load_snapshot('plans', at => '2024-01-03', query => $$SELECT 1 id, 'secret' plan, 2 seats$$);
 SELECT hevo.erase('plans', '{"id": 9}');
 
 -- The statement's SQLSTATE, or all that its error says if that gives the secret away.

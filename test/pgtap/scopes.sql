@@ -94,13 +94,14 @@ SELECT is(part('id BETWEEN 101 AND 109', '{"id": {"from": 101, "until": 111}}', 
 SELECT throws_ok(format($$SELECT part('true', NULL, 8, max_deleted => %L)$$, share), '22023', NULL, 'not ' || share)
 FROM unnest('{-0.1, 10, NaN}'::text[]) share;
 
-SELECT hevo.load(hevo.create_history('plain', 'live', '{id}'), 'live', '2024-01-01');
-CREATE FUNCTION with_ids(id text) RETURNS integer
+SELECT hevo.load(hevo.create_history('plain', 'live', '{id}', optional => '{*}'), 'live', '2024-01-01');
+CREATE FUNCTION with_ids(id text, max_deleted numeric DEFAULT NULL) RETURNS integer
 RETURN (SELECT deleted FROM hevo.load_snapshot('plain', query => format('SELECT %s id, tier FROM live', id),
-                                               at => '2024-02-01', on_error => 'reject', allow_empty => true));
-SELECT is(tried($$SELECT with_ids('concat(CASE WHEN id <= 20 THEN chr(35) END, id)')$$), 20,
-          'a tenth of the keys may be unreadable');
-SELECT throws_like($$SELECT with_ids('concat(CASE WHEN id <= 21 THEN chr(35) END, id)')$$, '%21 of%200 rows%',
+                                               at => '2024-02-01', on_error => 'reject', allow_empty => true,
+                                               max_deleted => max_deleted));
+SELECT is(tried($$SELECT with_ids('concat(CASE WHEN id <= 20 THEN chr(35) END, id)', 1)$$), 20,
+          'with max_deleted, a tenth of the keys may be unreadable');
+SELECT throws_like($$SELECT with_ids('concat(CASE WHEN id <= 21 THEN chr(35) END, id)', 1)$$, '%21 of%200 rows%',
                    'but no more');
 SELECT is(tried($$SELECT with_ids('CASE WHEN id > 50 THEN id END')$$), 50, 'a missing key is not an unreadable one');
 SELECT throws_like(format('SELECT with_ids(%L)', id), 'every row%' || reason, 'all rows rejected: ' || id)

@@ -93,11 +93,12 @@ RETURN format($$SELECT * FROM events WHERE batch = %s AND (__hevo__source_modifi
 SELECT FROM twins, generate_series(0, 20) n, hevo.load(history, query => batch(n, false));
 SELECT FROM twins, generate_series(0, 10) n, hevo.load(history, query => batch(n, true), label => 'early ' || n % 2);
 SELECT FROM twins, unnest('{4, 9, 10, 14}'::integer[]) day,
-            hevo.load_snapshot(history, at => make_date(2024, 1, day), label => 'snapshot ' || day,
+            hevo.load_snapshot(history, at => make_date(2024, 1, day), label => 'snapshot ' || day, max_deleted => 1,
                                query => format($$SELECT generate_series(%s, 30, 2) id, 'A' plan, 0 seats$$, day));
 SELECT hevo.seal('sealed', '2024-01-10'), hevo.prune('pruned', '2024-01-10');
 SELECT FROM twins, generate_series(11, 20) n, hevo.load(history, query => batch(n, true));
-SELECT FROM (SELECT * FROM hevo.loads WHERE label IN ('early 1', 'snapshot 10')) l, hevo.unload(l.history, l.load_id);
+SELECT FROM (SELECT * FROM hevo.loads WHERE label IN ('early 1', 'snapshot 10')) l,
+            hevo.unload(l.history, l.load_id, force => true);
 
 CREATE FUNCTION recent(history text) RETURNS text
 RETURN format($$SELECT key, at, before, after FROM hevo.changes(%L, since => '2024-01-10')$$, history);

@@ -9,16 +9,19 @@ namespace hevo {
 namespace {
 
 // Adds to `markers` the truncates that are no repeats, and returns those.
-Span<const Marker> add_truncates(Span<const Marker> truncates, Vector<Marker> &markers) {
+Span<const Marker> add_truncates(Span<const Marker> truncates, Vector<Marker> &markers, Repeats &repeats) {
     Vector<Marker> fresh = make_vector<Marker>();
     for (const Marker &truncate : truncates) {
         CHECK_FOR_INTERRUPTS();
         const Time millisecond = millisecond_of(truncate.time);
         const Span<const Marker> known = markers_between(markers, millisecond, millisecond);
-        if (std::none_of(known.begin(), known.end(), [&](const Marker &other) {
-                return !other.is_snapshot && other.time == truncate.time &&
-                       other.event().position() == truncate.event().position();
-            })) {
+        const Marker *original = std::find_if(known.begin(), known.end(), [&](const Marker &other) {
+            return !other.is_snapshot && other.time == truncate.time &&
+                   other.event().position() == truncate.event().position();
+        });
+        if (original != known.end()) {
+            repeats.repeats(original->load);
+        } else {
             add_marker(markers, truncate);
             add_marker(fresh, truncate);
         }
@@ -93,7 +96,7 @@ Tally merge_changes(Intake &intake, bool is_preview) {
         locks.acquire();
     const Time skew = widest_skew_with(history, batch, intake.entry().id);
     Vector<Marker> markers = read_markers(history, first_marker_needed(batch.oldest, skew));
-    const Span<const Marker> fresh = add_truncates(batch.truncates, markers);
+    const Span<const Marker> fresh = add_truncates(batch.truncates, markers, intake.repeats());
     intake.entry().duplicates += batch.truncates.size() - fresh.size();
     intake.entry().log = batch.usual_log;
     if (!fresh.empty())

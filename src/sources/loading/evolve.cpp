@@ -1,13 +1,9 @@
 #include "sources/loading/evolve.h"
 
 #include "catalog/cache.h"
-#include "catalog/load_log.h"
 #include "catalog/rights.h"
 #include "schema/evolution.h"
-
-extern "C" {
-#include "utils/varlena.h"
-}
+#include "sources/loading/lacking_columns.h"
 
 namespace hevo {
 namespace {
@@ -28,24 +24,6 @@ Span<const NewColumn> allowed_new_columns(const History &history, const Source &
     if (!columns.empty())
         evolution_for(history, source, columns).check();
     return columns;
-}
-
-// Among the pairs of a missing and an added column, the one whose names are most alike.
-std::pair<const char *, const char *> likely_rename(Names added, Names missing) {
-    std::pair<const char *, const char *> likeliest;
-    double least = DBL_MAX;
-    for (const std::string_view former : missing)
-        for (const std::string_view present : added) {
-            CHECK_FOR_INTERRUPTS();
-            const int edits = varstr_levenshtein(former.data(), static_cast<int>(former.size()), present.data(),
-                                                 static_cast<int>(present.size()), 1, 1, 1, true);
-            const double unlikeness = edits / static_cast<double>(std::max(former.size(), present.size()));
-            if (unlikeness < least) {
-                least = unlikeness;
-                likeliest = {former.data(), present.data()};
-            }
-        }
-    return likeliest;
 }
 
 } // namespace
@@ -86,23 +64,7 @@ void report_columns(const History &history, const Source &source, Names added, N
     if (!added.empty())
         ereport(NOTICE, errmsg_plural("added a column to history %s: %s", "added columns to history %s: %s",
                                       added.size(), history.name, quoted_list(added)));
-    if (!missing.empty())
-        ereport(NOTICE, errmsg_plural("%s lacks a column of history %s: %s", "%s lacks columns of history %s: %s",
-                                      missing.size(), source.name(), history.name, quoted_list(missing)));
-    if (added.empty() || missing.empty())
-        return;
-    const Names gone_before = columns_last_missing(history);
-    Vector<const char *> just_gone = make_vector<const char *>();
-    for (const char *name : missing)
-        if (find_name(gone_before, name) < 0)
-            just_gone.push(name);
-    if (just_gone.empty())
-        return;
-    const auto [former, present] = likely_rename(added, just_gone);
-    ereport(WARNING, errmsg("column \"%s\" may have been renamed to \"%s\"", former, present),
-            errhint("If so, take this load back, drop the new column, run ALTER TABLE %s RENAME %s TO %s, and load "
-                    "again.",
-                    history.name, quote_identifier(former), quote_identifier(present)));
+    report_lacking_columns(history, source, added, missing);
 }
 
 } // namespace hevo

@@ -3,6 +3,7 @@
 #include "catalog/cache.h"
 #include "catalog/markers.h"
 #include "sources/loading/evolve.h"
+#include "sources/loading/lacking_columns.h"
 #include "sources/rows/row_decoder.h"
 
 namespace hevo {
@@ -33,6 +34,8 @@ Intake::Intake(const Request &request, LoadKind kind)
 
     const Evolved evolved =
         (request.preview == nullptr ? open_and_evolve : open_and_imagine)(request.history, *source_, *decoder_);
+    if (has_staged_rows())
+        check_holds_no_versions(*source_);
     history_ = &evolved.history;
     entry_.columns_added = evolved.added;
     entry_.id = request.preview == nullptr ? next_load_id(*history_) : kNoLoad;
@@ -46,7 +49,9 @@ Merge Intake::merge_with(Span<const Marker> markers) {
         if (marker.status == Marker::Status::Fresh && !entry_.oldest)
             entry_.oldest = millisecond_of(marker.time);
     const Preview *preview = request_.preview != nullptr ? make<Preview>(Preview{request_.preview}) : nullptr;
-    return {*history_, progress_, entry_.started_at, preview, markers, Unloading(), 0, entry_.id, entry_.log};
+    Merge merge{*history_, progress_, entry_.started_at, preview, markers, Unloading(), 0, entry_.id, entry_.log};
+    merge.watchers = {&repeats_, has_staged_rows() ? LackingColumns::of(*history_, *source_, entry_) : nullptr};
+    return merge;
 }
 
 LoadEntry Intake::run(const Scope *scope, Callback<Tally &> read_and_merge) {
@@ -65,8 +70,12 @@ LoadEntry Intake::run(const Scope *scope, Callback<Tally &> read_and_merge) {
         feed_->report_no_match(request_.reading.is_attached);
     }
     entry_.finish(tally);
+    // Only now is it known whether the batch has anything but repeats.
+    if (const std::optional<Control> control = reader_->lacking_control(); control && entry_.oldest)
+        refuse_lacking_control(*history_, *source_, *control);
     if (request_.preview == nullptr) {
         report_columns(*history_, *request_.source, entry_.columns_added, entry_.columns_missing);
+        repeats_.log(*history_, entry_.id);
         // Where several histories are attached to one table, most batches are for the others.
         if (!request_.reading.is_attached || entry_.skipped < entry_.staged || !entry_.columns_added.empty())
             log_load(*history_, entry_);

@@ -1,6 +1,7 @@
 // What a load of changes and a load of a snapshot have in common: from the request to the entry in the log.
 #pragma once
 
+#include "catalog/repeats.h"
 #include "engine/merge.h"
 #include "sources/feeds/feed_decoder.h"
 #include "sources/rows/reader.h"
@@ -40,6 +41,7 @@ public:
     Reader &reader() const { return *reader_; }
     Progress &progress() { return progress_; }
     LoadEntry &entry() { return entry_; }
+    Repeats &repeats() { return repeats_; }
 
     // Has the batch read and merged, and logs the result.
     LoadEntry run(const Scope *scope, Callback<Tally &> read_and_merge);
@@ -47,9 +49,13 @@ public:
     Merge merge_with(Span<const Marker> markers);
 
 private:
+    // Unlike a message, a staged row cannot leave a field out. A live table's columns have rules of their own.
+    bool has_staged_rows() const { return request_.reading.format == nullptr && !request_.is_live; }
+
     const Request &request_;
     LoadEntry entry_;
     Progress progress_;
+    Repeats repeats_;
     Source *source_;
     Decoder *decoder_;
     StoredSource *messages_ = nullptr;

@@ -2,6 +2,7 @@
 
 #include "catalog/cache.h"
 #include "catalog/markers.h"
+#include "catalog/repeats.h"
 #include "catalog/rights.h"
 #include "catalog/scope.h"
 #include "core/skew.h"
@@ -31,6 +32,15 @@ PastLoad load_to_take_back(const History &history, LoadId id) {
                 errmsg("load %lld has events from before the seal of history %s", number, history.name),
                 errhint("Load corrections from after the seal instead."));
     return *load;
+}
+
+void check_not_repeated(const History &history, LoadId load) {
+    if (const std::optional<LoadId> later = first_to_repeat(history, load))
+        ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+                errmsg("load %lld of history %s has events that load %lld also brought", static_cast<long long>(load),
+                       history.name, static_cast<long long>(*later)),
+                errdetail("Each is stored once, so both loads would lose it."),
+                errhint("Take the later load back first. Or pass force => true, and then load its batch again."));
 }
 
 // A marker leaves no row of its own, so any record with something in its millisecond may have felt it.
@@ -100,7 +110,7 @@ Tally take_back(const History &history, LoadId load, const PastLoad &past, Time 
 
 } // namespace
 
-LoadEntry unload(Oid history_table, LoadId load) {
+LoadEntry unload(Oid history_table, LoadId load, bool force) {
     LoadEntry entry = LoadEntry::begin(LoadKind::Unload);
     check_owns(history_table, "take a load back");
     const History &history = open_history(history_table, RowExclusiveLock);
@@ -115,6 +125,9 @@ LoadEntry unload(Oid history_table, LoadId load) {
     if (history.identity.empty())
         check_table_is_current(history_table);
     const PastLoad past = load_to_take_back(history, load);
+    if (!force)
+        check_not_repeated(history, load);
+    forget_repeats(history, load);
     Tally tally;
     if (past.oldest)
         keep_in_use(history, [&] { tally = take_back(history, load, past, entry.started_at, progress); });

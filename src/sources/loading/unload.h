@@ -5,6 +5,7 @@
 
 namespace hevo {
 
-LoadEntry unload(Oid history_table, LoadId load);
+// With `force`, also those that later loads sent again.
+LoadEntry unload(Oid history_table, LoadId load, bool force);
 
 } // namespace hevo

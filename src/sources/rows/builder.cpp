@@ -33,6 +33,16 @@ const char *how_to_give_a_time(const History &history, const Draft &draft) {
                     name_of(Control::Time), quote_literal_cstr(history.name));
 }
 
+// The history may come from a server that knows other zones.
+pg_tz *zone_of(const History &history) {
+    pg_tz *zone = pg_tzset(history.time_zone);
+    if (zone == nullptr)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("time zone \"%s\" of history %s is unknown to this server", history.time_zone, history.name),
+                errhint("Give its name in pg_timezone_names to hevo.alter_history."));
+    return zone;
+}
+
 } // namespace
 
 EventBuilder::EventBuilder(const History &history, const Batch &batch)
@@ -41,6 +51,8 @@ EventBuilder::EventBuilder(const History &history, const Batch &batch)
       id_needs_values_(history.key.empty() &&
                        (history.id_strategy == IdStrategy::Payload || history.id_strategy == IdStrategy::MongoDb)),
       is_wide_(can_outgrow_page(history)) {
+    if (history.time_zone != nullptr && !batch.is_live)
+        zone_ = zone_of(history);
     if (!history.audit || batch.purpose != Purpose::Tracking)
         return;
     const char *actor = *settings::actor != '\0' ? settings::actor : GetUserNameFromId(GetSessionUserId(), false);
@@ -113,6 +125,16 @@ std::optional<Event> EventBuilder::build(const Draft &draft) {
     return event;
 }
 
+std::optional<Control> EventBuilder::lacking_control() const {
+    if (batch_.purpose != Purpose::Changes || batch_.is_live)
+        return {};
+    if (history_.op_column != nullptr && !saw_op_)
+        return Control::OwnOp;
+    if (history_.sequence_column != nullptr && !saw_sequence_)
+        return Control::OwnSequence;
+    return {};
+}
+
 inline const Given *EventBuilder::control(const Draft &draft, Control which) {
     const Given &given = draft.control(which);
     return given.is_set() ? blame_unless_blank(given, which) : nullptr;
@@ -140,9 +162,10 @@ Op EventBuilder::op_of(const Draft &draft) {
 Time EventBuilder::time_of(const Draft &draft) {
     blame = {};
     const Given *given = control(draft, Control::OwnTime);
+    pg_tz *zone = given != nullptr ? zone_ : nullptr;
     if (given == nullptr)
         given = control(draft, Control::Time);
-    const std::optional<Time> time = given != nullptr ? read_time(given->value, given->type)
+    const std::optional<Time> time = given != nullptr ? read_time(given->value, given->type, zone)
                                      : draft.time     ? draft.time
                                                       : batch_.at;
     if (!time)
@@ -174,6 +197,9 @@ void EventBuilder::check_seal(Time time) {
 }
 
 void EventBuilder::add_position(const Draft &draft, Event &event) {
+    // A feed that knows the operation has no use for either column.
+    saw_op_ |= draft.op || draft.control(Control::OwnOp).state != Given::State::Absent;
+    saw_sequence_ |= draft.op || draft.control(Control::OwnSequence).state != Given::State::Absent;
     const Given *given = control(draft, Control::OwnSequence);
     if (given == nullptr)
         given = control(draft, Control::Sequence);
@@ -212,9 +238,23 @@ void EventBuilder::add_audit(const Draft &draft, Cell *cells) {
         cells[transaction] = Cell::of(text_datum(draft.transaction));
 }
 
-Cell EventBuilder::convert_type(const Given &given, int column) {
+// A conversion between an instant and a local time is in UTC. The time column's must agree with its event's time.
+Given EventBuilder::in_time_zone(const Given &given, Oid target) const {
+    const bool wants_instant = target == TIMESTAMPTZOID;
+    if ((!wants_instant && target != TIMESTAMPOID && target != DATEOID) || given.is_blank() ||
+        has_digits_past_microseconds(printed(given.value, given.type)) ||
+        is_instant(given.value, given.type) == wants_instant)
+        return given;
+    const Time time = read_time(given.value, given.type, zone_);
+    return wants_instant ? Given::of(TimestampTzGetDatum(time), TIMESTAMPTZOID)
+                         : Given::of(TimestampGetDatum(local_time_at(time, zone_)), TIMESTAMPOID);
+}
+
+Cell EventBuilder::convert_type(const Given &staged, int column) {
     const Column &target = history_.columns[column];
-    blame = {target.name, &given, nullptr, &target};
+    blame = {target.name, &staged, nullptr, &target};
+    const bool is_local = zone_ != nullptr && same_name(target.name, history_.time_column);
+    const Given given = is_local ? in_time_zone(staged, target.base_type) : staged;
     Vector<Converter *> *&known = converters_[column];
     if (known == nullptr)
         known = in_context(context_, [] { return make<Vector<Converter *>>(make_vector<Converter *>()); });

@@ -64,6 +64,8 @@ public:
     bool is_erased(const Cell *record, Time time) { return erasures_.cover(record, time); }
     const Exclusions &exclusions() const { return exclusions_; }
     bool gave_ids() const { return gave_ids_; }
+    // The history's op_column or sequence_column, if it has one that no change so far has had, even as NULL.
+    std::optional<Control> lacking_control() const;
     Blame blame;
 
 private:
@@ -78,7 +80,8 @@ private:
     void add_stamp(const Draft &draft, Event &event);
     void add_audit(const Draft &draft, Cell *cells);
 
-    Cell convert_type(const Given &given, int column);
+    Given in_time_zone(const Given &given, Oid target) const;
+    Cell convert_type(const Given &staged, int column);
     Cell *key_cells(const Draft &draft);
     void add_values(const Draft &draft, Cell *cells);
     void mark_unchanged(const Draft &draft, Cell *cells);
@@ -90,11 +93,14 @@ private:
     Exclusions exclusions_;
     MemoryContext context_ = CurrentMemoryContext;
     Span<Vector<Converter *> *> converters_;
-    Cell own_actor_; // of tracked changes
+    pg_tz *zone_ = nullptr; // of the history's time column; nullptr is UTC
+    Cell own_actor_;        // of tracked changes
     Cell own_transaction_;
     bool id_needs_values_;
     bool is_wide_;
     bool gave_ids_ = false;
+    bool saw_op_ = false;
+    bool saw_sequence_ = false;
 };
 
 inline Cell EventBuilder::convert(const Given &given, int column) {

@@ -56,4 +56,13 @@ Names read_names(const Given &given) {
     return names_in(given.type == TEXTARRAYOID ? given.value : parsed(c_string(text_of(given)), TEXTARRAYOID));
 }
 
+void check_not_of_a_version(const char *holder, const char *name) {
+    if (pg_strcasecmp(name, kMetaNames[kValidFrom]) == 0 || pg_strcasecmp(name, kMetaNames[kValidTo]) == 0)
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("%s holds versions, not changes", holder),
+                errdetail("It has \"%s\", which a load would ignore.", name),
+                errhint("Take a table of versions over with hevo.adopt, or make a history of a query with hevo.derive. "
+                        "To load the rows as changes, leave out %s and %s.",
+                        kMetaNames[kValidFrom], kMetaNames[kValidTo]));
+}
+
 } // namespace hevo

@@ -20,6 +20,8 @@ public:
 
     // The data columns that the source lacked, once it has been read.
     virtual Names missing_columns() const = 0;
+    // The entries of the setting `exclude` that name one of the source's columns, or a part of one.
+    virtual Names excluded_columns() const { return {}; }
     // The source's columns that must not be stored, even with a rejected row.
     virtual const Bitmapset *excluded_positions() const { return nullptr; }
     // What may be stored of any other column of a rejected row.

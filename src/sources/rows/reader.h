@@ -32,6 +32,7 @@ public:
     // For a row of a snapshot that differs from another of its key.
     void refuse_rival(const Event &row, int64 other_row_number);
 
+    std::optional<Control> lacking_control() const { return builder_.lacking_control(); }
     const char *first_reason() const { return first_reason_; } // of the rejected rows
     // How many rejected rows have a key that cannot be read, and so stand for no record.
     int64 unreadable_keys() const { return unreadable_keys_; }

@@ -1,6 +1,7 @@
 #include "sources/rows/row_decoder.h"
 
 #include "catalog/renames.h"
+#include "sources/rows/controls.h"
 
 namespace hevo {
 namespace {
@@ -85,7 +86,26 @@ Matching match(const History &history, const Source &source) {
     return matching;
 }
 
+Names excluded_among(const History &history, Names staged) {
+    Vector<const char *> found = make_vector<const char *>();
+    for (const std::string_view entry : history.excluded) {
+        const auto is_named = [&](const char *name) {
+            return name != nullptr &&
+                   (same_ignoring_case(name, entry) || same_ignoring_case(name, entry.substr(0, entry.find('.'))));
+        };
+        if (std::any_of(staged.begin(), staged.end(), is_named))
+            found.push(entry.data());
+    }
+    return found;
+}
+
 } // namespace
+
+void check_holds_no_versions(const Source &source) {
+    for (const char *name : column_names_of(source.layout()))
+        if (name != nullptr)
+            check_not_of_a_version(source.name(), name);
+}
 
 const Matching &RowDecoder::matching_with(const History &history) {
     if (std::exchange(matched_, &history) != &history)
@@ -118,6 +138,8 @@ void RowDecoder::bind(EventBuilder &builder) {
         for (int position = 0; position < matching.staged.size(); position++)
             if (matching.staged[position] != nullptr && same_ignoring_case(matching.staged[position], name))
                 excluded_ = bms_add_member(excluded_, position);
+
+    excluded_names_ = excluded_among(history, matching.staged);
 
     Vector<Wire> wires = make_vector<Wire>();
     const auto connect = [&](int position, Given &given) {

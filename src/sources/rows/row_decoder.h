@@ -13,6 +13,9 @@ struct Matching {
     Span<bool> is_used;
 };
 
+// Loading a version as an event would lose its end.
+void check_holds_no_versions(const Source &source);
+
 class RowDecoder final : public Decoder {
 public:
     explicit RowDecoder(const Source &source) : source_(source) {}
@@ -22,6 +25,7 @@ public:
     void decode(TupleTableSlot *row, Vector<Event> &events) override;
     void identify(TupleTableSlot *row, Vector<Event> &events) override;
     Names missing_columns() const override { return missing_; }
+    Names excluded_columns() const override { return excluded_names_; }
     const Bitmapset *excluded_positions() const override { return excluded_; }
 
     // Valid until the next row.
@@ -43,6 +47,7 @@ private:
     Draft *draft_ = nullptr;
     Span<Wire> wires_;
     Names missing_;
+    Names excluded_names_;
     Bitmapset *excluded_ = nullptr;
 };
 

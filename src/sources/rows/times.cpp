@@ -123,6 +123,56 @@ Time from_epoch_milliseconds(Datum number) {
     return time;
 }
 
+Time read_in_utc(Datum value, Oid type) {
+    if (type == TIMESTAMPTZOID || type == TIMESTAMPOID)
+        return DatumGetTimestampTz(value);
+    const std::string_view text = trimmed(printed(value, type));
+    if (is_compact_time(text))
+        refuse_time("it may be a date and time, or milliseconds since 1970");
+    if (is_plain_number(text) || type == FLOAT8OID)
+        return from_epoch_milliseconds(parsed(c_string(text), NUMERICOID));
+    return parse_time(text);
+}
+
+// A change of a zone's offset, which counts eastwards.
+struct Transition {
+    Time at; // kNever if there is no other
+    Time offset_before;
+    Time offset_after;
+};
+
+Transition next_transition(Time after, pg_tz *zone) {
+    const pg_time_t second = timestamptz_to_time_t(after) - static_cast<int>(after % USECS_PER_SEC < 0);
+    pg_time_t boundary;
+    long before_seconds;
+    long after_seconds;
+    int is_summer;
+    const int found =
+        pg_next_dst_boundary(&second, &before_seconds, &is_summer, &boundary, &after_seconds, &is_summer, zone);
+    if (found < 0)
+        refuse_range();
+    if (found == 0)
+        return {kNever, before_seconds * USECS_PER_SEC, before_seconds * USECS_PER_SEC};
+    return {time_t_to_timestamptz(boundary), before_seconds * USECS_PER_SEC, after_seconds * USECS_PER_SEC};
+}
+
+// Like PostgreSQL's own conversion, this takes an offset to be under a day, and transitions to be two days apart.
+Time instant_of(Timestamp local, pg_tz *zone, bool is_date) {
+    const Transition transition = next_transition(local - USECS_PER_DAY, zone);
+    const Time earlier = local - transition.offset_before;
+    const Time later = local - transition.offset_after;
+    const bool occurs_before = earlier < transition.at;
+    const bool occurs_after = later >= transition.at;
+    if (occurs_before == occurs_after && !is_date)
+        ereport(ERROR, errcode(ERRCODE_DATETIME_FIELD_OVERFLOW),
+                errmsg(occurs_before ? "that time occurs twice in zone %s" : "that time never occurs in zone %s",
+                       pg_get_timezone_name(zone)),
+                errhint("Stage it as a timestamptz, or as text with its offset."));
+    if (occurs_before)
+        return earlier;
+    return occurs_after ? later : transition.at;
+}
+
 } // namespace
 
 bool is_plain_number(std::string_view text) {
@@ -177,15 +227,27 @@ Time from_epoch(Datum number, int64 microseconds_per_unit) {
         DatumGetInt64(DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_floor, exact))));
 }
 
-Time read_time(Datum value, Oid type) {
-    if (type == TIMESTAMPTZOID || type == TIMESTAMPOID)
-        return DatumGetTimestampTz(value);
-    const std::string_view text = trimmed(printed(value, type));
-    if (is_compact_time(text))
-        refuse_time("it may be a date and time, or milliseconds since 1970");
-    if (is_plain_number(text) || type == FLOAT8OID)
-        return from_epoch_milliseconds(parsed(c_string(text), NUMERICOID));
-    return parse_time(text);
+Time read_time(Datum value, Oid type, pg_tz *zone) {
+    const Time time = read_in_utc(value, type);
+    if (zone == nullptr || TIMESTAMP_NOT_FINITE(time) || is_instant(value, type))
+        return time;
+    const bool is_date = time % USECS_PER_DAY == 0 && printed(value, type).find(':') == std::string_view::npos;
+    return instant_of(time, zone, is_date);
+}
+
+bool is_instant(Datum value, Oid type) {
+    if (type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID)
+        return type == TIMESTAMPTZOID;
+    const Time in_utc = read_in_utc(value, type);
+    // After an error, with_default_formats() puts the connection's zone back.
+    pg_tz *utc = std::exchange(session_timezone, pg_tzset_offset(SECS_PER_HOUR));
+    const Time elsewhere = read_in_utc(value, type);
+    session_timezone = utc;
+    return in_utc == elsewhere;
+}
+
+Timestamp local_time_at(Time instant, pg_tz *zone) {
+    return TIMESTAMP_NOT_FINITE(instant) ? instant : instant + next_transition(instant, zone).offset_before;
 }
 
 void check_event_time(Time time) {

@@ -17,8 +17,13 @@ Time parse_time(std::string_view text);
 Time from_epoch(Datum number, int64 microseconds_per_unit);
 Time from_epoch_microseconds(int64 microseconds);
 
-// An event's time or ingestion time, from a value of any type.
-Time read_time(Datum value, Oid type);
+// An event's time or ingestion time, from a value of any type. One that is no instant is a time in `zone`, or in UTC.
+// There a date is its first instant, and a time that occurs twice or never is refused.
+Time read_time(Datum value, Oid type, pg_tz *zone = nullptr);
+
+// Whether the value means the same in every zone, as a count since 1970 and text with an offset do.
+bool is_instant(Datum value, Oid type);
+Timestamp local_time_at(Time instant, pg_tz *zone);
 
 // Refuses a time that no version could begin at.
 void check_event_time(Time time);

@@ -4,6 +4,7 @@
 #include "engine/locks.h"
 #include "sources/rows/times.h"
 #include "sources/snapshots/filter.h"
+#include "sources/snapshots/guards.h"
 #include "sources/snapshots/scope_argument.h"
 
 namespace hevo {
@@ -108,7 +109,7 @@ void merge_row(const History &history, Time at, Event row, Timeline &timeline, S
 
 // What the snapshots that were loaded for the same instant mean for this one.
 struct SameInstant {
-    bool is_resent = false;
+    std::optional<LoadId> first_sending; // of this very snapshot
     bool has_rejects = false;
 };
 
@@ -124,7 +125,7 @@ SameInstant compare_with_others(const History &history, const Scope *scope, Time
         const Scope *others = other.scope != 0 ? make<Scope>(history, other.scope) : nullptr;
         const bool are_scoped = scope != nullptr && others != nullptr;
         if (are_scoped ? scope->equals(*others) : scope == others)
-            result.is_resent = true;
+            result.first_sending = other.load;
         else if (!are_scoped || scope->may_overlap(*others))
             ereport(
                 ERROR, errcode(ERRCODE_EXCLUSION_VIOLATION),
@@ -148,12 +149,17 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     intake.progress().enter(Progress::Phase::Waiting);
     lock_whole_history(history);
     const SameInstant others = compare_with_others(history, intake.scope(), at);
+    const bool is_resent = others.first_sending.has_value();
+    if (is_resent)
+        intake.repeats().repeats(*others.first_sending);
+    else if (!request.is_live)
+        check_not_far_ahead(at);
 
     intake.progress().enter(Progress::Phase::Comparing);
     SortedEvents events(history);
     SnapshotFilter filter(history, intake.scope(), at, entry.id, events);
     // The rules must see even an unchanged row if it may repeat the first sending, or meet another scope's rejection.
-    if (others.is_resent || others.has_rejects || !has_hashable_identity(history))
+    if (is_resent || others.has_rejects || !has_hashable_identity(history))
         filter.pass_everything();
     else
         filter.read_versions(intake.reader());
@@ -163,7 +169,7 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
         filter.add(row);
     });
     check_has_good_rows(intake);
-    if (is_empty && !allow_empty)
+    if (is_empty && !allow_empty && !is_resent)
         ereport(ERROR, errcode(ERRCODE_NO_DATA_FOUND), errmsg("the snapshot is empty"),
                 errdetail("It would close every record of history %s%s.", history.name,
                           intake.scope() != nullptr ? " within its scope" : ""),
@@ -173,7 +179,7 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
 
     Vector<Marker> markers = events.size() > 0 ? read_markers(history, millisecond_of(std::min(events.oldest(), at)))
                                                : make_vector<Marker>();
-    if (!others.is_resent)
+    if (!is_resent)
         add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh, {}, {}, entry.scope});
     RowPerKey row_per_key(history, intake.reader());
     const Tally tally =
@@ -183,8 +189,9 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     entry.duplicates += row_per_key.duplicates;
     check_has_good_rows(intake);
     // A key that is absent may be protected by another scope, and a delete that the tally counts may be a later one.
-    check_deletions(intake, std::min(row_per_key.absences, tally.deleted), filter.versions_in_force(),
-                    request.max_deleted);
+    if (!request.is_live)
+        check_deletions(intake, {std::min(row_per_key.absences, tally.deleted), filter.versions_in_force()},
+                        request.max_deleted, allow_empty);
     return tally;
 }
 
@@ -198,57 +205,6 @@ LoadEntry load_snapshot(const Request &request, bool allow_empty) {
     Intake intake(cut, LoadKind::Snapshot);
     const Scope *scope = request.scope != 0 ? read_scope(intake.history(), request.scope, at) : nullptr;
     return intake.run(scope, [&](Tally &tally) { tally = merge_snapshot(intake, cut, allow_empty); });
-}
-
-namespace {
-
-int64 rows_of(const LoadEntry &entry) {
-    return entry.staged - entry.skipped;
-}
-
-void check_unreadable_keys(const Reader &reader, long long rows, long long deleted) {
-    constexpr int kRowsForEachTolerated = 10;
-    const long long unreadable = reader.unreadable_keys();
-    if (unreadable > 0)
-        ereport(
-            unreadable * kRowsForEachTolerated > rows ? ERROR : WARNING, errcode(ERRCODE_DATA_EXCEPTION),
-            errmsg("the keys of %lld of the snapshot's %lld rows cannot be read", unreadable, rows),
-            errdetail("Their records may be among the %lld that it deletes. In the first such row, %s.", deleted,
-                      reader.first_unreadable_reason()),
-            errhint("Correct the keys, with a query if need be. hevo.unload takes back a snapshot that was loaded."));
-}
-
-} // namespace
-
-void check_has_good_rows(Intake &intake) {
-    const LoadEntry &entry = intake.entry();
-    if (entry.rejected > 0 && entry.rejected == rows_of(entry))
-        ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-                errmsg("every row of the snapshot was rejected, the first because %s", intake.reader().first_reason()),
-                errhint("Correct the rows. With on_error => 'stop', the error says more about the first."));
-}
-
-void check_deletions(Intake &intake, int64 deleted, int64 in_force, std::optional<double> max_deleted) {
-    constexpr double kSuspiciousShare = 0.5;
-    constexpr int64 kFewRecords = 100;
-    if (deleted == 0)
-        return;
-    check_unreadable_keys(intake.reader(), rows_of(intake.entry()), deleted);
-
-    const double share = static_cast<double>(deleted) / static_cast<double>(in_force);
-    const char *counts =
-        psprintf("%lld of the %lld records in force%s", static_cast<long long>(deleted),
-                 static_cast<long long>(in_force), intake.scope() != nullptr ? " within its scope" : "");
-    if (max_deleted && share > *max_deleted)
-        ereport(
-            ERROR, errcode(ERRCODE_CHECK_VIOLATION),
-            errmsg("the snapshot would delete %s, which is more than max_deleted allows", counts),
-            errhint("Check that it is whole. If it covers only a part of the source, pass a scope. If those records "
-                    "really are gone, raise max_deleted."));
-    if (!max_deleted && share > kSuspiciousShare && in_force >= kFewRecords)
-        ereport(WARNING, errmsg("the snapshot deleted %s", counts),
-                errhint("If it was cut short, take it back with hevo.unload. hevo.load_snapshot refuses such a "
-                        "snapshot if given max_deleted, and max_deleted => 1 allows it."));
 }
 
 } // namespace hevo
