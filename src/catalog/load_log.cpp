@@ -158,6 +158,8 @@ void log_load(const History &history, const LoadEntry &entry) {
         row.set("columns_added", text_array(entry.columns_added));
     if (!entry.columns_missing.empty())
         row.set("columns_missing", text_array(entry.columns_missing));
+    if (!entry.columns_excluded.empty())
+        row.set("columns_excluded", text_array(entry.columns_excluded));
     row.set("elapsed", IntervalPGetDatum(&entry.elapsed));
     row.set_int64("oldest", entry.oldest);
     row.set_int64("newest", entry.newest);
@@ -210,6 +212,17 @@ Names columns_last_missing(const History &history) {
     return names;
 }
 
+Names columns_last_excluded(const History &history) {
+    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, SnapshotSelf);
+    const PrivateRow *row = scan.next(BackwardScanDirection);
+    while (row != nullptr && (!row->find("format") || view_of(row->get("format")) != "rows"))
+        row = scan.next(BackwardScanDirection);
+    const std::optional<Datum> excluded = row != nullptr ? row->find("columns_excluded") : std::nullopt;
+    const Names names = excluded ? names_in(*excluded) : Names();
+    scan.close();
+    return names;
+}
+
 Time widest_skew(const History &history) {
     PrivateScan scan("skews", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, SnapshotSelf);
     const PrivateRow *widest = scan.next(BackwardScanDirection);
@@ -228,7 +241,8 @@ void log_wider_skew(const History &history, LoadId load, Time skew) {
 
 void forget_log(const pg_uuid_t &history) {
     const bool is_dropped = !OidIsValid(find_history(history));
-    for (const char *table : {"loads", "rejects", "markers", "erasures", "skews", "objects", "lapses", "key_claims"}) {
+    for (const char *table :
+         {"loads", "rejects", "markers", "erasures", "skews", "objects", "lapses", "repeats", "key_claims"}) {
         if (!is_dropped && same_name(table, "erasures"))
             continue;
         PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});

@@ -30,6 +30,7 @@ struct LoadEntry {
     int64 deleted = 0;
     Names columns_added;
     Names columns_missing;
+    Names columns_excluded; // the entries of `exclude` that a batch of rows had
     Interval elapsed{};
 
     std::optional<Time> oldest;
@@ -73,6 +74,8 @@ bool any_rejected(const History &history, LoadId first, LoadId last);
 
 // Those that the last load of any rows lacked.
 Names columns_last_missing(const History &history);
+// The columns_excluded of the last batch in format 'rows'.
+Names columns_last_excluded(const History &history);
 
 // No event of the history has a wider skew, or has moved farther. The caller has the locks on its keys.
 Time widest_skew(const History &history);

@@ -1,6 +1,7 @@
 #include "sources/feeds/field_map.h"
 
 #include "catalog/names.h"
+#include "sources/rows/controls.h"
 #include "sources/rows/times.h"
 
 namespace hevo {
@@ -59,6 +60,7 @@ Place FieldMap::place_exactly(std::string_view field) const {
     Place place;
     if (has_control_fields_) {
         const char *name = c_string(field);
+        check_not_of_a_version("the message", name);
         if (is_reserved(name))
             return {name, -1, control_named(name), true};
         const std::array own = history_.own_controls();

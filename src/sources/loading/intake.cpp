@@ -63,6 +63,8 @@ LoadEntry Intake::run(const Scope *scope, Callback<Tally &> read_and_merge) {
                       request_.is_live,
                       scope};
     reader_ = make<Reader>(*history_, batch, request_.reading.on_error, *source_, *decoder_, entry_, progress_);
+    if (has_staged_rows())
+        check_no_renamed_exclusion(*history_, *source_, entry_);
     Tally tally;
     keep_in_use(*history_, [&] { read_and_merge(tally); });
     if (feed_ != nullptr) {

@@ -56,6 +56,18 @@ const char *call_to_extend(const History &history, const char *setting, Names pr
     return psprintf("hevo.alter_history(%s, %s => %s)", quote_literal_cstr(history.name), setting, array_literal(all));
 }
 
+const char *statement_to_add(const History &history, Names added) {
+    StringInfoData statement;
+    initStringInfo(&statement);
+    appendStringInfo(&statement, "ALTER TABLE %s", history.name);
+    for (const char *&name : added)
+        if (const int column = find_name(history.column_names, name); column >= 0)
+            appendStringInfo(
+                &statement, "%s ADD %s %s", &name == added.begin() ? "" : ",", quote_identifier(name),
+                format_type_with_typemod(history.columns[column].type.oid, history.columns[column].type.typmod));
+    return statement.data;
+}
+
 } // namespace
 
 LackingColumns *LackingColumns::of(const History &history, const Source &source, const LoadEntry &entry) {
@@ -112,6 +124,29 @@ void refuse_lacking_control(const History &history, const Source &source, Contro
             errhint("Stage that column, even as NULL. Or name another with hevo.alter_history, where %s => '' means "
                     "none.",
                     setting));
+}
+
+void check_no_renamed_exclusion(const History &history, const Source &source, const LoadEntry &entry) {
+    if (entry.columns_added.empty())
+        return;
+    const Names absent = names_outside(history.excluded, entry.columns_excluded);
+    if (absent.empty())
+        return;
+    const Names gone = names_outside(absent, names_outside(absent, columns_last_excluded(history)));
+    const std::optional<Rename> rename = likely_rename(gone, entry.columns_added);
+    if (!rename)
+        return;
+
+    // Of a path such as address.line1, it is the first part that has a new name.
+    const char *inside = strchr(rename->former, '.');
+    const char *wanted = psprintf("%s%s", rename->present, inside != nullptr ? inside : "");
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("\"%s\" of %s may be the excluded \"%s\" under a new name", wanted, source.name(), rename->former),
+            errdetail("The batch would add %s to history %s, and lacks %s, which the previous batch had.",
+                      quoted_list(entry.columns_added), history.name, quoted_list(gone)),
+            errhint("If so, call %s. If it is to be stored, run %s.",
+                    call_to_extend(history, "exclude", history.excluded, {&wanted, 1}),
+                    statement_to_add(history, entry.columns_added)));
 }
 
 void report_lacking_columns(const History &history, const Source &source, Names added, Names missing) {

@@ -31,6 +31,9 @@ private:
 // For a batch of changes without the history's op_column or sequence_column.
 [[noreturn]] void refuse_lacking_control(const History &history, const Source &source, Control control);
 
+// An excluded column that the source has renamed would be stored from now on. Comes before the rows are read.
+void check_no_renamed_exclusion(const History &history, const Source &source, const LoadEntry &entry);
+
 // Comes before the load is logged.
 void report_lacking_columns(const History &history, const Source &source, Names added, Names missing);
 

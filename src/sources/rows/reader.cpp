@@ -21,6 +21,7 @@ Reader::Reader(const History &history, const Batch &batch, OnError on_error, Sou
     : history_(history), builder_(history, batch), on_error_(on_error), source_(source), decoder_(decoder),
       entry_(entry), progress_(progress) {
     decoder.bind(builder_);
+    entry.columns_excluded = decoder.excluded_columns();
 }
 
 bool Reader::is_parallel_safe() const {

@@ -13,7 +13,7 @@ void check_unreadable_keys(const Reader &reader, long long rows, long long delet
     const bool are_many = unreadable * kRowsForEachTolerated > rows;
     if (are_many || (unreadable > 0 && !has_max_deleted))
         ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-                errmsg("the keys of %lld of the snapshot's %lld rows cannot be read", unreadable, rows),
+                errmsg("the key cannot be read in %lld of the snapshot's %lld rows", unreadable, rows),
                 errdetail("Their records may be among the %lld that it would delete. In the first such row, %s.",
                           deleted, reader.first_unreadable_reason()),
                 are_many ? errhint("Correct the keys, or leave those rows out, with a query if need be.")
