@@ -4,6 +4,13 @@ CREATE EVENT TRIGGER hevo_history_0_visible ON ddl_command_end WHEN TAG IN ('ALT
     EXECUTE FUNCTION hevo_internal.check_altered_is_visible();
 CREATE EVENT TRIGGER hevo_history_1_key ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.check_retyped_key();
+CREATE EVENT TRIGGER hevo_history_1_record ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA', 'CREATE TRIGGER')
+    EXECUTE FUNCTION hevo_internal.record_ddl();
+CREATE EVENT TRIGGER hevo_history_1_record_start ON ddl_command_start WHEN TAG IN ('DROP TABLE')
+    EXECUTE FUNCTION hevo_internal.record_ddl();
+CREATE EVENT TRIGGER hevo_history_1_record_drop ON sql_drop
+    EXECUTE FUNCTION hevo_internal.record_ddl();
 CREATE EVENT TRIGGER hevo_history_2_types ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.mirror_type_changes();
 CREATE EVENT TRIGGER hevo_history_3_memos ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
@@ -14,9 +21,6 @@ CREATE EVENT TRIGGER hevo_history_5_tracked ON ddl_command_end
     WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER VIEW', 'CREATE TABLE',
                  'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
     EXECUTE FUNCTION hevo_internal.follow_migration();
-CREATE EVENT TRIGGER hevo_history_subscribed ON ddl_command_end
-    WHEN TAG IN ('CREATE SUBSCRIPTION', 'ALTER SUBSCRIPTION')
-    EXECUTE FUNCTION hevo_internal.check_subscribed_tables();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
     EXECUTE FUNCTION hevo_internal.follow_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')

@@ -52,9 +52,6 @@ CREATE OR REPLACE FUNCTION hevo_internal.check_attachment(history regclass, stag
                                                           object text) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_check_attachment' LANGUAGE c;
 
-CREATE OR REPLACE FUNCTION hevo_internal.load_live(history regclass, live regclass, at timestamptz) RETURNS void
-    AS 'MODULE_PATHNAME', 'hevo_load_live' LANGUAGE c STRICT;
-
 CREATE OR REPLACE FUNCTION hevo_internal.is_consumed(message text, format text, object text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'hevo_is_consumed' LANGUAGE c STABLE;
 

@@ -1,6 +1,13 @@
 
 -- The triggers that feed a history from another table. Their argument is its id, which outlives renames and dumps.
 
+CREATE OR REPLACE FUNCTION hevo.flush() RETURNS void AS 'MODULE_PATHNAME', 'hevo_flush' LANGUAGE c;
+COMMENT ON FUNCTION hevo.flush IS 'record the transaction''s changes to tracked tables now, and not when it commits';
+
+-- The tracked table that a trigger on this one serves: the table itself, or one that it is a partition of.
+CREATE OR REPLACE FUNCTION hevo_internal.tracked_root(member regclass, history uuid) RETURNS regclass
+    AS 'MODULE_PATHNAME', 'hevo_tracked_root' LANGUAGE c STABLE STRICT;
+
 CREATE OR REPLACE FUNCTION hevo_internal.feeding_triggers(settings hevo_internal.settings)
 RETURNS TABLE (source_table regclass, name name, tracks boolean)
 LANGUAGE sql STABLE ROWS 4
@@ -8,6 +15,14 @@ BEGIN ATOMIC
     SELECT tgrelid, tgname, tgfoid = 'hevo_internal.record_changes()'::regprocedure FROM pg_trigger
     WHERE tgfoid IN ('hevo_internal.load_inserted()'::regprocedure, 'hevo_internal.record_changes()'::regprocedure)
       AND position(convert_to((settings).id::text, 'UTF8') IN tgargs) = 1 AND tgparentid = 0;
+END;
+
+CREATE OR REPLACE FUNCTION hevo_internal.feeding_tables(settings hevo_internal.settings)
+RETURNS TABLE (source_table regclass, tracks boolean)
+LANGUAGE sql STABLE ROWS 1
+BEGIN ATOMIC
+    SELECT DISTINCT t.source_table, t.tracks FROM hevo_internal.feeding_triggers(settings) t
+    WHERE NOT t.tracks OR hevo_internal.tracked_root(t.source_table, (settings).id) = t.source_table;
 END;
 
 -- The table itself, and those of its partitions that can have a transition table.
@@ -89,11 +104,11 @@ BEGIN
     RETURN settings;
 END $$;
 
-CREATE OR REPLACE FUNCTION hevo.detach(history regclass, source_table regclass) RETURNS void
+CREATE OR REPLACE FUNCTION hevo_internal.detach(history regclass, source_table regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     settings hevo_internal.settings := hevo_internal.settings_to_read(history);
-    sources regclass[] := ARRAY(SELECT DISTINCT t.source_table FROM hevo_internal.feeding_triggers(settings) t);
+    sources regclass[] := ARRAY(SELECT t.source_table FROM hevo_internal.feeding_tables(settings) t);
 BEGIN
     PERFORM hevo_internal.check_owns(history, 'detach it');
     PERFORM hevo_internal.require_argument(source_table IS NOT NULL, 'source_table', 'Name the table that feeds it.');
@@ -101,7 +116,15 @@ BEGIN
         RAISE undefined_object USING MESSAGE = format('history %s is not fed from %s', history, source_table),
             HINT = CASE WHEN sources = '{}' THEN 'No table feeds it, so there is nothing to detach.'
                         ELSE format('It is fed from %s.', array_to_string(sources, ', ')) END;
+    ELSIF NOT hevo_internal.detach_tracked_table(history, source_table) THEN
+        PERFORM hevo_internal.drop_feeding_triggers(settings, source_table);
     END IF;
-    PERFORM hevo_internal.drop_feeding_triggers(settings, source_table);
 END $$;
+
+CREATE OR REPLACE FUNCTION hevo.detach(history regclass, source_table regclass) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT hevo.flush();
+    SELECT hevo_internal.detach(history, source_table);
+END;
 COMMENT ON FUNCTION hevo.detach IS 'undo attach or track; the history keeps its rows';

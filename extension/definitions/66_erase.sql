@@ -81,5 +81,9 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo.erase(history regclass, record jsonb) RETURNS bigint
-LANGUAGE sql RETURN hevo_internal.erase(current_setting('search_path'), history, record);
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT hevo.flush();
+    SELECT hevo_internal.erase(current_setting('search_path'), history, record);
+END;
 COMMENT ON FUNCTION hevo.erase IS 'remove every trace of one record, keep its older events out, and count its versions';

@@ -6,7 +6,9 @@ CREATE OR REPLACE VIEW hevo.status WITH (security_barrier) AS
            last.load_id AS last_load_id, last.started_at + last.elapsed AS last_load_at,
            (SELECT count(*) FROM hevo.rejects r WHERE r.history = s.history::regclass) AS rejects,
            ARRAY(SELECT CASE WHEN t.tracks THEN 'track ' ELSE 'attach ' END || t.source_table::text
-                 FROM hevo_internal.feeding_triggers(s) t
+                        || CASE WHEN t.tracks AND NOT hevo_internal.are_triggers_on(s.history, t.source_table)
+                                THEN ' (triggers disabled)' ELSE '' END
+                 FROM hevo_internal.feeding_tables(s) t
                  UNION SELECT 'follow ' || f.follow FROM hevo.follows f
                  WHERE f.history = s.history::regclass AND f.state NOT IN ('left out', 'unpublished')
                  ORDER BY 1) AS fed_by,

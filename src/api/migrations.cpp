@@ -17,7 +17,7 @@ Oid table_named(const RangeVar *name) {
 
 void refuse_inheritance(const RangeVar *table) {
     for (const Tracking &tracking : trackings_of_table(table_named(table)))
-        Migration(tracking).refuse("use partitioning or inheritance with",
+        Migration(tracking).refuse("use inheritance with",
                                    "Its triggers would miss the changes made through the other tables.");
 }
 
@@ -42,9 +42,6 @@ void follow_alter_table(const AlterTableStmt &statement) {
     bool concerns_tracking = false;
     for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(statement.cmds))
         switch (command->subtype) {
-        case AT_AttachPartition:
-            refuse_inheritance(castNode(PartitionCmd, command->def)->name);
-            break;
         case AT_AddInherit:
             refuse_inheritance(statement.relation);
             refuse_inheritance(castNode(RangeVar, command->def));
@@ -56,14 +53,9 @@ void follow_alter_table(const AlterTableStmt &statement) {
         case AT_AlterColumnType:
             concerns_tracking = true;
             break;
-        case AT_DropConstraint:
         case AT_DropNotNull:
         case AT_ChangeOwner:
         case AT_SetUnLogged:
-        case AT_DisableTrig:
-        case AT_DisableTrigAll:
-        case AT_DisableTrigUser:
-        case AT_EnableReplicaTrig:
             concerns_tracking |= check_function_bodies; // which a dump turns off
             break;
         default:
@@ -87,8 +79,9 @@ void follow_migration(const Node *statement) {
         break;
     case T_CreateStmt:
     case T_CreateForeignTableStmt: // which begins with a CreateStmt
-        for (const RangeVar *parent : nodes_in<RangeVar>(reinterpret_cast<const CreateStmt *>(statement)->inhRelations))
-            refuse_inheritance(parent);
+        if (const auto *creation = reinterpret_cast<const CreateStmt *>(statement); creation->partbound == nullptr)
+            for (const RangeVar *parent : nodes_in<RangeVar>(creation->inhRelations))
+                refuse_inheritance(parent);
         break;
     case T_CreateSchemaStmt:
         for (const Node *part : nodes_in<Node>(reinterpret_cast<const CreateSchemaStmt *>(statement)->schemaElts))

@@ -210,7 +210,7 @@ Coverage::Coverage(Oid history) : history_(history), lapses_(make_vector<Lapse>(
         lapses_.push({Cause::NotSynced, *synced == kDawn ? kDawn : *synced + 1, kNever});
     if (!has_cause(lapses_, Cause::NotBegun)) {
         const Span<const Tracking> trackings = trackings_into(history);
-        if (!trackings.empty() && !are_triggers_enabled(trackings[0].live))
+        if (!trackings.empty() && !are_triggers_on(trackings[0]))
             lapses_.push({Cause::Disabled, kDawn, kNever});
         else if (synced || !trackings.empty())
             lapses_.push(before_last_copy(*id));

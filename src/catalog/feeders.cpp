@@ -13,16 +13,15 @@ void hide_failing_row(void * /*unused*/) {
 
 } // namespace
 
-void run_as_feeder(Oid history, Relation source, Work work) {
-    const Oid feeder = source->rd_rel->relowner;
-    if (feeder == GetUserId() || feeder != owner_of(history)) {
-        work();
-        return;
-    }
+Oid feeding_role(Oid history, Oid source_owner) {
+    return source_owner == owner_of(history) ? source_owner : GetUserId();
+}
+
+void run_as_feeder(Oid history, Oid role, Work work) {
     ErrorContextCallback censor{error_context_stack, hide_failing_row, nullptr};
-    if (!may_read_every_row(history))
+    if (role != GetUserId() && !may_read_every_row(history))
         error_context_stack = &censor;
-    run_as_owner(history, work);
+    run_as(role, history, work);
     error_context_stack = censor.previous;
 }
 

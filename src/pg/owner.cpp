@@ -11,12 +11,11 @@ Oid owner_of(Oid table) {
     return owner;
 }
 
-void run_as_owner(Oid table, Work work) {
+void run_as(Oid role, Oid table, Work work) {
     Oid caller;
     int restrictions;
     GetUserIdAndSecContext(&caller, &restrictions);
-    const Oid owner = owner_of(table);
-    if (owner == caller) {
+    if (role == caller) {
         work();
         return;
     }
@@ -24,7 +23,7 @@ void run_as_owner(Oid table, Work work) {
     // An abort restores both. The table's schema is on the path for the sake of the owner's own triggers.
     const char *path =
         psprintf("pg_catalog, %s, pg_temp", quote_identifier(get_namespace_name(get_rel_namespace(table))));
-    SetUserIdAndSecContext(owner, restrictions | SECURITY_LOCAL_USERID_CHANGE);
+    SetUserIdAndSecContext(role, restrictions | SECURITY_LOCAL_USERID_CHANGE);
     const int level = NewGUCNestLevel();
     set_config_option("search_path", path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     work();

@@ -58,16 +58,16 @@ void VirtualColumns::close() const {
 
 namespace {
 
-SPIPlanPtr connect_and_prepare(const char *query, TriggerData *trigger) {
+SPIPlanPtr connect_and_prepare(const char *query, EphemeralNamedRelation given) {
     SPI_connect();
-    if (trigger != nullptr)
-        SPI_register_trigger_data(trigger);
+    if (given != nullptr)
+        SPI_register_relation(given);
     return SPI_prepare(query, 0, nullptr);
 }
 
-TupleDesc describe_query(const char *query, TriggerData *trigger) {
+TupleDesc describe_query(const char *query, EphemeralNamedRelation given) {
     MemoryContext outer = CurrentMemoryContext;
-    SPIPlanPtr plan = connect_and_prepare(query, trigger);
+    SPIPlanPtr plan = connect_and_prepare(query, given);
     List *statements = plan != nullptr ? SPI_plan_get_plan_sources(plan) : NIL;
     TupleDesc layout =
         list_length(statements) == 1 ? static_cast<CachedPlanSource *>(linitial(statements))->resultDesc : nullptr;
@@ -117,8 +117,8 @@ struct Receiver {
 
 } // namespace
 
-QuerySource::QuerySource(const char *name, const char *query, bool read_only, TriggerData *trigger)
-    : Source(name, describe_query(query, trigger)), query_(query), read_only_(read_only), trigger_(trigger) {}
+QuerySource::QuerySource(const char *name, const char *query, bool read_only, EphemeralNamedRelation given)
+    : Source(name, describe_query(query, given)), query_(query), read_only_(read_only), given_(given) {}
 
 void QuerySource::scan(RowVisitor visit) {
     Receiver receiver{{Receiver::receive, Receiver::start, Receiver::end, Receiver::end, DestTuplestore},
@@ -134,7 +134,7 @@ void QuerySource::scan(RowVisitor visit) {
     const bool synchronized = std::exchange(synchronize_seqscans, false);
     run_then(
         [&] {
-            SPIPlanPtr plan = connect_and_prepare(query_, trigger_);
+            SPIPlanPtr plan = connect_and_prepare(query_, given_);
             // Otherwise the query takes a new snapshot, now that it has its locks.
             if (read_only_ || IsolationUsesXactSnapshot())
                 check_rows_are_visible(relations_of(plan));
@@ -148,7 +148,7 @@ void QuerySource::scan(RowVisitor visit) {
 
 // As the planner judges it. The query is rewritten, so its views and policies count.
 bool QuerySource::is_parallel_safe() const {
-    SPIPlanPtr plan = connect_and_prepare(query_, trigger_);
+    SPIPlanPtr plan = connect_and_prepare(query_, given_);
     List *queries = static_cast<CachedPlanSource *>(linitial(SPI_plan_get_plan_sources(plan)))->query_list;
     Query *query = list_length(queries) == 1 ? static_cast<Query *>(linitial(queries)) : nullptr;
     const bool is_safe = query != nullptr && query->commandType == CMD_SELECT && !query->hasModifyingCTE &&

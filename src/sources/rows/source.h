@@ -59,15 +59,15 @@ private:
 // Runs with the rights and under the policies of the present role.
 class QuerySource final : public Source {
 public:
-    // With `trigger`, the query can name its transition tables.
-    QuerySource(const char *name, const char *query, bool read_only, TriggerData *trigger = nullptr);
+    // The query can name the `given` rows as a table.
+    QuerySource(const char *name, const char *query, bool read_only, EphemeralNamedRelation given = nullptr);
     void scan(RowVisitor visit) override;
     bool is_parallel_safe() const override;
 
 private:
     const char *query_;
     bool read_only_;
-    TriggerData *trigger_;
+    EphemeralNamedRelation given_;
 };
 
 // Rows that can be read more than once: a trigger's transition table, or a copy of another source.

@@ -1,47 +1,135 @@
 #include "sources/tracking/live_table.h"
 
 #include "catalog/renames.h"
-#include "catalog/values.h"
-
-extern "C" {
-#include "utils/ruleutils.h"
-}
+#include "pg/owner.h"
 
 namespace hevo {
-namespace {
 
-// The positions in the live table of the history's key columns. Reading its rows has shown that it has them.
-Span<int> key_positions(const History &history, Relation live) {
-    const Names names = names_in_history(history, RelationGetRelid(live), RelationGetDescr(live));
+Span<const int> key_positions(const History &history, Oid live, TupleDesc layout) {
+    const Names names = names_in_history(history, live, layout);
     const Span<int> positions = make_array<int>(history.key.size());
-    for (int i = 0; i < positions.size(); i++)
-        positions[i] = find_name(names, history.column_names[history.key[i]]);
+    for (int i = 0; i < positions.size(); i++) {
+        const char *name = history.column_names[history.key[i]];
+        positions[i] = find_name(names, name);
+        if (positions[i] < 0)
+            ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                    errmsg("%s lacks the key column \"%s\" of history %s", qualified_name(live), name, history.name),
+                    errhint("Give the column one name in both tables."));
+    }
     return positions;
 }
 
-// A transition table has no values for a virtual column.
-const char *touched_value(Relation live, int position) {
-    Node *expression = virtual_expression(RelationGetDescr(live), position);
-    if (expression == nullptr)
-        return psprintf("touched.%s",
-                        quote_identifier(NameStr(TupleDescAttr(RelationGetDescr(live), position)->attname)));
-    return psprintf("(%s)",
-                    deparse_expression(expression, deparse_context_for("touched", RelationGetRelid(live)), true, true));
+bool is_key_unique(const History &history, Relation live) {
+    const Span<const int> key = key_positions(history, RelationGetRelid(live), RelationGetDescr(live));
+    const auto is_in_key = [&](AttrNumber attribute) { return std::count(key.begin(), key.end(), attribute - 1) > 0; };
+    List *indexes = RelationGetIndexList(live);
+    bool is_unique = false;
+    for (int i = 0; i < list_length(indexes) && !is_unique; i++) {
+        HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, i)));
+        if (!HeapTupleIsValid(row))
+            continue;
+        const auto *index = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
+        is_unique = index->indisunique && index->indimmediate && index->indisvalid &&
+                    heap_attisnull(row, Anum_pg_index_indpred, nullptr) &&
+                    std::all_of(index->indkey.values, index->indkey.values + index->indnkeyatts, is_in_key);
+        ReleaseSysCache(row);
+    }
+    return is_unique;
 }
 
-const char *touched_rows_query(const History &history, const TriggerData &trigger) {
+ChangedRows::ChangedRows(Relation live, PendingChanges &changes, const Due &due)
+    : Source(qualified_name(RelationGetRelid(live)), RelationGetDescr(live)), live_(live), changes_(changes),
+      due_(due) {
+    set_tracked_table(RelationGetRelid(live));
+}
+
+void ChangedRows::copy_rows_to(Tuplestorestate *rows, bool only_departures) {
+    copies_ = rows;
+    copies_only_departures_ = only_departures;
+}
+
+ChangedRows::OpenLeaf ChangedRows::open(const PendingChange::Leaf &leaf) const {
+    Relation table = try_table_open(leaf.table, AccessShareLock);
+    if (table != nullptr && !(PendingChange::Leaf::of(table) == leaf))
+        table_close(std::exchange(table, nullptr), NoLock);
+    if (table == nullptr)
+        return {leaf, nullptr, 0, nullptr, nullptr};
+    return {leaf, table, RelationGetNumberOfBlocks(table), table_slot_create(table, nullptr),
+            table != live_ ? convert_tuples_by_name(RelationGetDescr(table), layout()) : nullptr};
+}
+
+void ChangedRows::turn_to(const PendingChange::Leaf &leaf) {
+    if (present_ != nullptr && present_->table != nullptr)
+        ExecClearTuple(present_->row); // which has a page pinned
+    present_ = std::find_if(leaves_.begin(), leaves_.end(), [&](const OpenLeaf &one) { return one.leaf == leaf; });
+    if (present_ == leaves_.end())
+        present_ = &leaves_.push(in_context(context_, [&] { return open(leaf); }));
+}
+
+// nullptr if the transaction has since updated or deleted the row.
+TupleTableSlot *ChangedRows::row_at(const PendingChange &change) {
+    if (present_ == nullptr || !(present_->leaf == change.leaf))
+        turn_to(change.leaf);
+    ItemPointerData place = change.place;
+    // A TRUNCATE whose trigger is disabled may have emptied the file in place.
+    if (ItemPointerGetBlockNumber(&place) >= present_->blocks) {
+        is_incomplete_ = true;
+        return nullptr;
+    }
+    TupleTableSlot *row = present_->row;
+    if (!table_tuple_fetch_row_version(present_->table, &place, SnapshotSelf, row))
+        return nullptr;
+    slot_getallattrs(row);
+    if (present_->to_root != nullptr)
+        row = execute_attr_map_slot(present_->to_root->attrMap, row, root_row_);
+    return virtual_columns_.complete(row);
+}
+
+TupleTableSlot *ChangedRows::key_row(const PendingChange &change) {
+    ExecStoreAllNullTuple(root_row_);
+    for (int i = 0; i < key_.size(); i++) {
+        if (i >= change.key.size() || change.key[i].type != TupleDescAttr(layout(), key_[i])->atttypid) {
+            is_incomplete_ = true;
+            return nullptr;
+        }
+        root_row_->tts_values[key_[i]] = change.key[i].value;
+        root_row_->tts_isnull[key_[i]] = false;
+    }
+    return root_row_;
+}
+
+void ChangedRows::scan(RowVisitor visit) {
+    root_row_ = MakeSingleTupleTableSlot(layout(), &TTSOpsVirtual);
+    virtual_columns_ = VirtualColumns(RelationGetRelid(live_), layout());
+    const char *last_actor = changes_.read(due_, [&](const PendingChange &change) {
+        write_ = {change.kind == PendingChange::Kind::Departure, change.actor};
+        TupleTableSlot *row = write_.is_departure ? key_row(change) : row_at(change);
+        if (row == nullptr)
+            return;
+        if (copies_ != nullptr && (write_.is_departure || !copies_only_departures_))
+            tuplestore_puttupleslot(copies_, row);
+        visit(row);
+    });
+    write_ = {false, last_actor};
+
+    virtual_columns_.close();
+    ExecDropSingleTupleTableSlot(root_row_);
+    for (const OpenLeaf &leaf : leaves_)
+        if (leaf.table != nullptr) {
+            ExecDropSingleTupleTableSlot(leaf.row);
+            table_close(leaf.table, NoLock);
+        }
+}
+
+namespace {
+
+const char *query_for_keys(const History &history, Relation live, const char *wanted) {
     StringInfoData query;
     initStringInfo(&query);
-    appendStringInfo(&query, "SELECT * FROM ONLY %s live WHERE EXISTS (SELECT FROM (",
-                     qualified_name(RelationGetRelid(trigger.tg_relation)));
-    const char *separator = "";
-    for (const char *table : {trigger.tg_trigger->tgoldtable, trigger.tg_trigger->tgnewtable})
-        if (table != nullptr)
-            appendStringInfo(&query, "%sTABLE %s", std::exchange(separator, " UNION ALL "), quote_identifier(table));
-    appendStringInfoString(&query, ") touched WHERE true");
-
-    for (const int position : key_positions(history, trigger.tg_relation)) {
-        Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(trigger.tg_relation), position);
+    appendStringInfo(&query, "SELECT * FROM %s live WHERE EXISTS (SELECT FROM %s WHERE true",
+                     qualified_name(RelationGetRelid(live)), wanted);
+    for (const int position : key_positions(history, RelationGetRelid(live), RelationGetDescr(live))) {
+        Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(live), position);
         const char *name = quote_identifier(NameStr(attribute->attname));
         const Oid type = attribute->atttypid;
         const Oid equality = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;
@@ -50,8 +138,8 @@ const char *touched_rows_query(const History &history, const TriggerData &trigge
                     errmsg("key column %s of the tracked table has a type with no equality", name),
                     errhint("Give it the type that it has in history %s.", history.name));
         appendStringInfoString(&query, " AND ");
-        generate_operator_clause(&query, psprintf("live.%s", name), type, equality,
-                                 touched_value(trigger.tg_relation, position), type);
+        generate_operator_clause(&query, psprintf("live.%s", name), type, equality, psprintf("%s.%s", wanted, name),
+                                 type);
     }
     appendStringInfoChar(&query, ')');
     return query.data;
@@ -59,64 +147,48 @@ const char *touched_rows_query(const History &history, const TriggerData &trigge
 
 } // namespace
 
-bool is_key_unique(const History &history, Relation live, Uniqueness when) {
-    const Span<int> key = key_positions(history, live);
-    const auto is_in_key = [&](AttrNumber attribute) { return std::count(key.begin(), key.end(), attribute - 1) > 0; };
-    List *indexes = RelationGetIndexList(live);
-    bool is_unique = false;
-    for (int i = 0; i < list_length(indexes) && !is_unique; i++) {
-        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
-        Form_pg_index form = index->rd_index;
-        is_unique = form->indisunique && (form->indimmediate || when == Uniqueness::AtCommit) && form->indisvalid &&
-                    RelationGetIndexPredicate(index) == NIL &&
-                    std::all_of(form->indkey.values, form->indkey.values + form->indnkeyatts, is_in_key);
-        index_close(index, AccessShareLock);
-    }
-    return is_unique;
+// As a foreign key's check does, this reads as the table's owner and past its policies. Only rows leave it.
+StoredSource &rows_with_keys_of(const History &history, Relation live, Tuplestorestate *wanted) {
+    auto *keys = make<EphemeralNamedRelationData>();
+    keys->md = {pstrdup("wanted"), InvalidOid, CreateTupleDescCopy(RelationGetDescr(live)), ENR_NAMED_TUPLESTORE,
+                static_cast<double>(tuplestore_tuple_count(wanted))};
+    keys->reldata = wanted;
+
+    StoredSource *rows = nullptr;
+    run_as_owner(RelationGetRelid(live), [&] {
+        Oid owner;
+        int restrictions;
+        GetUserIdAndSecContext(&owner, &restrictions);
+        SetUserIdAndSecContext(owner, restrictions | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+        QuerySource query(qualified_name(RelationGetRelid(live)), query_for_keys(history, live, keys->md.name), false,
+                          keys);
+        query.set_tracked_table(RelationGetRelid(live));
+        rows = make<StoredSource>(query);
+        SetUserIdAndSecContext(owner, restrictions);
+    });
+    return *rows;
 }
 
-// As a foreign key's check does, this reads as the table's owner and past its policies. Only rows leave it.
-StoredSource &live_rows_touched(const History &history, TriggerData &trigger) {
-    Relation live = trigger.tg_relation;
-    Oid caller;
-    int restrictions;
-    GetUserIdAndSecContext(&caller, &restrictions);
-    SetUserIdAndSecContext(live->rd_rel->relowner, restrictions | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
-    QuerySource query(qualified_name(RelationGetRelid(live)), touched_rows_query(history, trigger), false, &trigger);
-    query.set_tracked_table(RelationGetRelid(live));
-    auto *rows = make<StoredSource>(query);
-    SetUserIdAndSecContext(caller, restrictions);
-    return *rows;
+Datum transaction_text() {
+    return text_datum(psprintf(UINT64_FORMAT, U64FromFullTransactionId(GetTopFullTransactionId())));
 }
 
 void LiveDecoder::bind(EventBuilder &builder) {
     builder_ = &builder;
     rows_.bind(builder);
-    if (old_rows_ != nullptr)
-        old_rows_->open();
-}
-
-Event LiveDecoder::event_of(const TupleTableSlot *row, Op op) {
-    Draft &draft = rows_.draft_of(row);
-    draft.op = op;
-    return *builder_->build(draft);
+    if (builder.history().audit)
+        transaction_ = transaction_text();
 }
 
 void LiveDecoder::decode(TupleTableSlot *row, Vector<Event> &events) {
-    Event event = event_of(row, op_);
-    if (const TupleTableSlot *old_row = old_rows_ != nullptr ? old_rows_->next() : nullptr) {
-        const Event former = event_of(old_row, Op::Delete);
-        if (same_identity(builder_->history(), former.cells, event.cells))
-            event.op = Op::Update;
-        else
-            events.push(former);
+    Draft &draft = rows_.draft_of(row);
+    draft.op = write_.is_departure ? Op::Delete : Op::Update;
+    const Event &event = events.push(*builder_->build(draft));
+    if (const std::optional<AuditColumns> &audit = builder_->history().audit) {
+        auto *cells = const_cast<Cell *>(event.cells);
+        cells[audit->actor] = write_.actor != nullptr ? Cell::of(text_datum(write_.actor)) : Cell{};
+        cells[audit->transaction] = write_.actor != nullptr ? Cell::of(transaction_) : Cell{};
     }
-    events.push(event);
-}
-
-void LiveDecoder::close() {
-    if (old_rows_ != nullptr)
-        old_rows_->close();
 }
 
 } // namespace hevo

@@ -4,7 +4,7 @@
 #include "pg/owner.h"
 #include "pg/sql.h"
 #include "schema/widening.h"
-#include "sources/tracking/live_table.h"
+#include "pg/scan.h"
 
 extern "C" {
 #include "utils/ruleutils.h"
@@ -327,20 +327,6 @@ void Migration::warn_of_values(Names rewritten) const {
                 errhint("At the end of the migration, run %s.", track_call()));
 }
 
-void Migration::check_key_constraints() const {
-    Relation live = table_open(live_, NoLock);
-    const bool is_unique = is_key_unique(history_, live, Uniqueness::AtCommit);
-    table_close(live, NoLock);
-    const bool takes_null = std::any_of(live_columns_.begin(), live_columns_.end(), [&](const char *name) {
-        const Column *column = name != nullptr ? column_fed_by(name) : nullptr;
-        return column != nullptr && is_key(*column) && !ask_attribute(live_, name, is_not_null);
-    });
-    if (!is_unique || takes_null)
-        ereport(WARNING, errmsg("no constraint of %s guards the key of history %s", live_name_, history_.name),
-                errdetail("A write of a null key fails, and of two rows with one key only one is recorded."),
-                errhint("Keep the key unique and not null, or end the tracking with hevo.detach."));
-}
-
 void Migration::check_table_setting(AlterTableType change) const {
     switch (change) {
     case AT_ChangeOwner:
@@ -356,15 +342,6 @@ void Migration::check_table_setting(AlterTableType change) const {
                 errmsg("a crash would empty %s, and history %s would not record it", live_name_, history_.name),
                 errhint("After a crash, run %s.", track_call()));
         break;
-    case AT_DisableTrig:
-    case AT_DisableTrigAll:
-    case AT_DisableTrigUser:
-    case AT_EnableReplicaTrig:
-        if (!are_triggers_enabled(live_))
-            ereport(WARNING,
-                    errmsg("history %s misses changes to %s while a trigger is disabled", history_.name, live_name_),
-                    errhint("To enable it and catch up, run %s.", track_call()));
-        break;
     default:
         break;
     }
@@ -374,7 +351,6 @@ void Migration::alter_table(const List *commands) {
     save_renames();
     Vector<const char *> retyped = make_vector<const char *>();
     Vector<const char *> rewritten = make_vector<const char *>();
-    bool drops_constraint = false;
     for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(commands)) {
         const char *name = command->subtype == AT_AddColumn ? added_name(*command) : command->name;
         if (command->subtype == AT_AddColumn) {
@@ -388,19 +364,14 @@ void Migration::alter_table(const List *commands) {
         } else if (compat::sets_expression(*command)) {
             rewritten.push(name);
         } else if (const Column *column = command->subtype == AT_DropNotNull ? column_fed_by(name) : nullptr) {
-            if (is_key(*column))
-                drops_constraint = true;
-            else if (ask_attribute(history_.table, column->name, is_not_null))
+            if (!is_key(*column) && ask_attribute(history_.table, column->name, is_not_null))
                 warn_if_null_fails(*column);
         } else {
-            drops_constraint |= command->subtype == AT_DropConstraint;
             check_table_setting(command->subtype);
         }
     }
     follow_types(retyped);
     warn_of_values(rewritten);
-    if (drops_constraint)
-        check_key_constraints();
 }
 
 void Migration::rename_table() const {

@@ -40,7 +40,6 @@ private:
     bool warn_if_null_fails(const Column &column) const;
     void warn_if_local(const char *live_name) const;
     void warn_of_values(Names rewritten) const;
-    void check_key_constraints() const;
     void check_table_setting(AlterTableType change) const;
 
     Oid live_;
