@@ -1,12 +1,20 @@
 #include "read/as_known.h"
 
 #include "catalog/markers.h"
+#include "core/skew.h"
 #include "engine/merge.h"
 #include "engine/rows.h"
 #include "engine/scans.h"
 
 namespace hevo {
 namespace {
+
+// A load with an event before this cannot be undone. The log may have moved an event from before the seal to after it,
+// and the seal has frozen or freed that one too.
+Time frozen_before(const History &history) {
+    const Time skew = history.sealed_before != kDawn ? widest_skew(history) : 0;
+    return history.sealed_before + (skew > 0 ? SkewedArrivals::reach(skew) : 0);
+}
 
 class Rewind {
 public:
@@ -16,7 +24,7 @@ public:
             refuse_moment(history, moment, "Versions have been pruned since.");
         if (later_.has_adoption)
             refuse_moment(history, moment, "The table was adopted later.");
-        if (later_.oldest_loaded < history.sealed_before)
+        if (later_.oldest_loaded < frozen_before(history))
             refuse_sealed();
         read_markers();
     }
@@ -189,7 +197,7 @@ LaterLoads::LaterLoads(const History &history, Time moment) {
         const auto number = static_cast<long long>(load->id);
         if (!unload.retired_events)
             refuse_moment(history, moment, psprintf("Release 0.1.0 took load %lld back, and kept nothing.", number));
-        if (*load->oldest < history.sealed_before)
+        if (*load->oldest < frozen_before(history))
             refuse_moment(history, moment, psprintf("Load %lld was taken back, and a seal has freed it.", number));
         unloaded.push(load->id);
     }

@@ -148,6 +148,22 @@ class AsKnown(DatabaseTest):
         self.assert_refused(before_unload, "seal")
         self.assertEqual(self.plans(before_recent), ["a"])
 
+    def test_a_seal_between_the_own_time_of_an_event_and_the_time_that_it_moved_to(self):
+        def load(plan, sequence, at):
+            return self.value("SELECT load_id FROM hevo.load('history', query => %s, at => %s)",
+                              f"SELECT 1 id, '{plan}' plan, {sequence} __hevo__sequence", f"2024-01-01 {at}")
+
+        for unloads in False, True:
+            self.start_afresh()
+            self.create()
+            self.sql("SELECT hevo.alter_history('history', skew => '1 hour')")
+            load("first", 1, "10:20")
+            moved = load("third", 3, "10:00")
+            then = self.now()
+            self.sql("SELECT hevo.unload('history', %s)", moved) if unloads else load("second", 2, "10:40")
+            self.sql("SELECT hevo.seal('history', '2024-01-01 10:10')")
+            self.assert_refused(then, "seal")
+
     def test_a_seal_over_tracked_changes(self):
         for change in "UPDATE live SET plan = 'b'", "DELETE FROM live":
             self.start_afresh()
