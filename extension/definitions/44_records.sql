@@ -5,11 +5,13 @@ CREATE OR REPLACE FUNCTION hevo_internal.json_of(alias text, columns text[]) RET
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN format('(SELECT to_jsonb(picked.*) FROM (SELECT %s) picked)', hevo_internal.qualified_list(alias, columns));
 
--- The data columns of an expression that is a history's row, or NULL.
+-- The data columns of an expression that is a history's row, or NULL. Picking them out in a subquery would pass the
+-- planner's limit on columns.
 CREATE OR REPLACE FUNCTION hevo_internal.data_of(version text, settings hevo_internal.settings) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN format('(SELECT %s FROM (SELECT (%s).*) version WHERE version.__hevo__valid_from IS NOT NULL)',
-              hevo_internal.json_of('version', (settings).column_names), version);
+RETURN format('to_jsonb(%s) - %L::text[]', version,
+              ARRAY(SELECT unnest(hevo_internal.column_names((settings).history))
+                    EXCEPT SELECT unnest((settings).column_names)));
 
 -- For PARTITION BY and ORDER BY, which use each type's own equality. With neither key nor id, every row is a record.
 CREATE OR REPLACE FUNCTION hevo_internal.identity_of(alias text, settings hevo_internal.settings) RETURNS text
@@ -68,10 +70,14 @@ RETURN format('pg_catalog.jsonb_to_record($1) wanted (%s)',
                                                ELSE format_type(c.base_type, -1) END, c.collating), ', ')
      FROM hevo_internal.columns_of((settings).history) c WHERE c.name = ANY (hevo_internal.key_columns(settings))));
 
+-- As hevo.id, for a key of more columns than a function takes arguments.
+CREATE OR REPLACE FUNCTION hevo_internal.id_of(key record) RETURNS text
+AS 'MODULE_PATHNAME', 'hevo_id_of' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
 -- The identity of `wanted`, as a list of expressions.
 CREATE OR REPLACE FUNCTION hevo_internal.wanted_identity(settings hevo_internal.settings) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN format(CASE WHEN (settings).long_key THEN 'hevo.id(%s)' ELSE '%s' END,
+RETURN format(CASE WHEN (settings).long_key THEN 'hevo_internal.id_of(ROW(%s))' ELSE '%s' END,
               hevo_internal.qualified_list('wanted', hevo_internal.key_columns(settings)));
 
 -- A condition for the rows of the record in $1, in the history or its memo table. It can use their primary keys,
@@ -117,6 +123,6 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.has_other_ids(settings hevo_internal.settings, OUT answer boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE __hevo_id IS DISTINCT FROM hevo.id(%s))',
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE __hevo_id IS DISTINCT FROM hevo_internal.id_of(ROW(%s)))',
                    settings.history, hevo_internal.quoted_list(settings.key)) INTO answer;
 END $$;

@@ -47,7 +47,8 @@ BEGIN
     PERFORM hevo_internal.check_sees_every_row(settings.history);
     PERFORM hevo_internal.check_long_key(settings, settings.history);
     PERFORM hevo_internal.check_may_rekey(settings);
-    EXECUTE format('UPDATE %1$s SET __hevo_id = hevo.id(%2$s) WHERE __hevo_id IS DISTINCT FROM hevo.id(%2$s)',
+    EXECUTE format('UPDATE %1$s SET __hevo_id = hevo_internal.id_of(ROW(%2$s))
+                    WHERE __hevo_id IS DISTINCT FROM hevo_internal.id_of(ROW(%2$s))',
                    memos, hevo_internal.quoted_list(settings.key));
     PERFORM hevo_internal.drop_primary_key(settings.history);
     PERFORM hevo_internal.drop_primary_key(memos);

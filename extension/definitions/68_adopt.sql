@@ -83,7 +83,7 @@ BEGIN
         UPDATE %1$s h
         SET __hevo__valid_from = v.valid_from, __hevo__valid_to = v.valid_to,
             __hevo__is_active = v.active, __hevo__marked_deleted = v.deleted,
-            __hevo_id = coalesce(h.__hevo_id, hevo.id(%3$s)),
+            __hevo_id = coalesce(h.__hevo_id, hevo_internal.id_of(ROW(%3$s))),
             __hevo_op_type = CASE WHEN h.__hevo_op_type IN ('I', 'R') THEN h.__hevo_op_type ELSE 'U' END,
             -- A version stands for the event that began it, so that event must fall in its first millisecond.
             __hevo__source_modified_at = CASE date_trunc('milliseconds', h.__hevo__source_modified_at)

@@ -73,6 +73,18 @@ HEVO_FUNCTION(hevo_id) {
     return hash.finish_as_hex();
 }
 
+HEVO_FUNCTION(hevo_id_of) {
+    HeapTupleHeader key = PG_GETARG_HEAPTUPLEHEADER(0);
+    TupleDesc layout = lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(key), HeapTupleHeaderGetTypMod(key));
+    TupleTableSlot *row = MakeTupleTableSlot(layout, &TTSOpsVirtual);
+    ExecStoreHeapTupleDatum(PointerGetDatum(key), row);
+    FieldHash hash;
+    for (int i = 0; i < layout->natts; i++)
+        if (const FormData_pg_attribute *field = TupleDescAttr(layout, i); !field->attisdropped)
+            hash.add(cell_at(*row, i), getBaseType(field->atttypid));
+    return hash.finish_as_hex();
+}
+
 HEVO_FUNCTION(hevo_record_digest) {
     return record_digest(*PG_GETARG_UUID_P(0), variadic_values(fcinfo, 1));
 }
