@@ -8,3 +8,5 @@ ALTER TABLE hevo_internal.loads ADD committed_at timestamptz;  -- NULL until the
 ALTER TABLE hevo_internal.rejects ALTER reason SET STATISTICS 0, ALTER "row" SET STATISTICS 0;
 ALTER TABLE hevo_internal.loads ALTER label SET STATISTICS 0, ALTER source SET STATISTICS 0, ALTER scope SET STATISTICS 0;
 ALTER TABLE hevo_internal.markers ALTER scope SET STATISTICS 0;
+
+CREATE INDEX markers_by_load ON hevo_internal.markers (history, load_id);

@@ -91,6 +91,14 @@ const History &open_history(Oid table, LOCKMODE mode) {
     return history;
 }
 
+bool is_up_to_date(const History &history) {
+    AcceptInvalidationMessages();
+    const Entry *entry = entries;
+    while (entry != nullptr && entry->history != &history)
+        entry = entry->next;
+    return entry != nullptr && entry->valid;
+}
+
 void unlock_history(const History &history, LOCKMODE mode) {
     UnlockRelationOid(history.memo_table, mode);
     UnlockRelationOid(history.table, mode);

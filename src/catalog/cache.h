@@ -31,6 +31,8 @@ private:
 // Locks the history and its memo table until the transaction ends. The result lives at least as long.
 const History &open_history(Oid table, LOCKMODE mode);
 
+// Whether nothing has invalidated the description since it was opened, as a load that we waited for may have done.
+bool is_up_to_date(const History &history);
 // Gives up the locks of one open_history().
 void unlock_history(const History &history, LOCKMODE mode);
 

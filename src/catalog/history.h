@@ -157,6 +157,7 @@ struct History {
     // A cache for read_markers(): no marker is at or after this time, while catalog_changes() stays at that count.
     mutable Time markers_end = kNever;
     mutable uint64 markers_end_as_of = 0;
+    mutable class KnownMarkers *known_markers = nullptr; // what the last snapshot has read
 
     // In the order of Control.
     std::array<const char *, 3> own_controls() const { return {time_column, op_column, sequence_column}; }

@@ -18,6 +18,13 @@ PrivateScan scan_from(const History &history, Time time, Snapshot snapshot = nul
             snapshot};
 }
 
+PrivateScan scan_from_load(const History &history, LoadId first) {
+    return {"markers",
+            {{"history", F_UUID_EQ, history.id_datum()},
+             {"load_id", F_INT8GE, Int64GetDatum(first), BTGreaterEqualStrategyNumber}},
+            "markers_by_load"};
+}
+
 void insert(const History &history, const Marker &marker, int place) {
     PrivateRow row("markers");
     row.set("history", history.id_datum());
@@ -48,10 +55,11 @@ Marker marker_in(const PrivateRow &row) {
     return marker;
 }
 
-void retire_load(const History &history, const Marker &first) {
-    PrivateScan scan = scan_from(history, first.time);
-    while (const PrivateRow *row = scan.next())
-        if (DatumGetInt64(row->get("load_id")) == first.load && !row->flag("retired"))
+void retire_load(const History &history, LoadId load) {
+    PrivateScan scan = scan_from_load(history, load);
+    for (const PrivateRow *row = scan.next(); row != nullptr && row->int64_or_none("load_id") == load;
+         row = scan.next())
+        if (!row->flag("retired"))
             scan.update_current("retired", BoolGetDatum(true));
     scan.close();
 }
@@ -91,6 +99,23 @@ Vector<Marker> read_every_marker(const History &history) {
     return markers;
 }
 
+Vector<Marker> read_markers_of_loads(const History &history, LoadId first) {
+    Vector<Marker> markers = make_vector<Marker>();
+    PrivateScan scan = scan_from_load(history, first);
+    while (const PrivateRow *row = scan.next())
+        markers.push(marker_in(*row));
+    scan.close();
+    return markers;
+}
+
+LoadId last_load_with_markers(const History &history) {
+    PrivateScan scan = scan_from_load(history, kNoLoad);
+    const PrivateRow *last = scan.next(BackwardScanDirection);
+    const LoadId load = last != nullptr ? DatumGetInt64(last->get("load_id")) : kNoLoad;
+    scan.close();
+    return load;
+}
+
 void add_marker(Vector<Marker> &markers, const Marker &marker) {
     markers.push(marker);
     Marker *place = std::upper_bound(markers.begin(), &markers.back(), marker,
@@ -102,13 +127,18 @@ void write_markers(const History &history, Span<const Marker> markers) {
     const Marker *unloaded = std::find_if(
         markers.begin(), markers.end(), [](const Marker &marker) { return marker.status == Marker::Status::Unloaded; });
     if (unloaded != markers.end())
-        retire_load(history, *unloaded);
+        retire_load(history, unloaded->load);
     int place = 0;
     for (const Marker &marker : markers)
         if (marker.status == Marker::Status::Fresh)
             insert(history, marker, place++);
     if (unloaded != markers.end() || place > 0)
         announce_marker_change();
+    // A backend's KnownMarkers notices only new snapshots by itself, and goes with its description of the history.
+    if (unloaded != markers.end() || std::any_of(markers.begin(), markers.end(), [](const Marker &marker) {
+            return marker.status == Marker::Status::Fresh && !marker.is_snapshot;
+        }))
+        CacheInvalidateRelcacheByRelid(history.table);
 }
 
 void announce_marker_change() {

@@ -9,6 +9,10 @@ namespace hevo {
 // Those in the milliseconds from `first` to `last`, both included, by time.
 Vector<Marker> read_markers(const History &history, Time first, Time last = kNever);
 
+// Of the loads from this one on, in their order. Those that have been unloaded have that status.
+Vector<Marker> read_markers_of_loads(const History &history, LoadId first);
+LoadId last_load_with_markers(const History &history); // or kNoLoad
+
 // Keeps the markers in order of time.
 void add_marker(Vector<Marker> &markers, const Marker &marker);
 

@@ -22,16 +22,22 @@ Scope::Entry entry_for(const History &history, std::string_view name) {
     return {column, static_cast<int>(column - history.columns.begin()), order};
 }
 
-Cell cell_in(const Json &value, const Column &column) {
-    return value.is_null() ? Cell{} : Cell::of(parsed(c_string(value.spelled()), column.base_type));
+// Printing and parsing leave kilobytes behind, and a scope may list a great many values.
+Cell cell_in(const Json &value, const Column &column, MemoryContext scratch) {
+    CHECK_FOR_INTERRUPTS();
+    if (value.is_null())
+        return {};
+    MemoryContextReset(scratch);
+    const Datum datum = in_context(scratch, [&] { return parsed(c_string(value.spelled()), column.base_type); });
+    return Cell::of(datumCopy(datum, column.by_value, column.length));
 }
 
-void read_list(const Json &list, Scope::Entry &entry) {
+void read_list(const Json &list, Scope::Entry &entry, MemoryContext scratch) {
     const int count = list.is_array() ? list.size() : 1;
     const Span<Datum> values = make_array<Datum>(count);
     Datum *end = values.begin();
     for (int i = 0; i < count; i++)
-        if (const Cell cell = cell_in(list.is_array() ? list.at(i) : list, *entry.column); cell.is_set())
+        if (const Cell cell = cell_in(list.is_array() ? list.at(i) : list, *entry.column, scratch); cell.is_set())
             *end++ = cell.value;
         else
             entry.has_null = true;
@@ -80,16 +86,18 @@ Scope::Scope(const History &history, Datum stored) : stored_(stored) {
     const Json members = Json::of(stored);
     entries_ = make_array<Entry>(members.size());
     Entry *next = entries_.begin();
+    MemoryContext scratch = new_context("hevo scope value");
     members.each_member([&](std::string_view name, const Json &value) {
         Entry &entry = *next++ = entry_for(history, name);
         entry.is_range = value.is_object();
         if (entry.is_range) {
-            entry.from = cell_in(value["from"], *entry.column);
-            entry.until = cell_in(value["until"], *entry.column);
+            entry.from = cell_in(value["from"], *entry.column, scratch);
+            entry.until = cell_in(value["until"], *entry.column, scratch);
         } else {
-            read_list(value, entry);
+            read_list(value, entry, scratch);
         }
     });
+    MemoryContextDelete(scratch);
 }
 
 const Scope::Entry *Scope::first_unmet(const Cell *row) const {
@@ -125,26 +133,29 @@ Json stored_value_of(Datum value, Oid base_type) {
 }
 
 Json changed_entry(const Json &entry, Callback<std::optional<Json> &> change) {
-    const auto changed = [&](const Json &value) {
-        std::optional<Json> result = value;
-        if (!value.is_null())
-            change(result);
-        return result;
+    MemoryContext scratch = new_context("hevo scope value");
+    const auto changed = [&](const Json &value) -> std::optional<Json> {
+        if (value.is_null())
+            return value;
+        MemoryContextReset(scratch);
+        const Datum result = in_context(scratch, [&] {
+            std::optional<Json> given = value;
+            change(given);
+            return given ? given->jsonb() : 0;
+        });
+        return result != 0 ? std::optional(Json::of(datumCopy(result, false, -1))) : std::nullopt;
     };
-    if (entry.is_object()) {
-        JsonObjectBuilder range;
-        entry.each_member(
-            [&](std::string_view bound, const Json &value) { range.add(bound, changed(value).value_or(Json())); });
-        return Json::of(range.finish());
-    }
-    if (!entry.is_array())
-        if (const std::optional<Json> value = changed(entry))
-            return *value;
-    JsonArrayBuilder list;
-    for (int i = 0; i < entry.size(); i++)
-        if (const std::optional<Json> value = changed(entry.at(i)))
-            list.add(*value);
-    return Json::of(list.finish());
+    Json result;
+    if (entry.is_object())
+        result = map_members(entry, [&](std::string_view /*bound*/, const Json &value) {
+            return std::optional(changed(value).value_or(Json()));
+        });
+    else if (entry.is_array())
+        result = map_elements(entry, changed);
+    else
+        result = changed(entry).value_or(Json::parse("[]"));
+    MemoryContextDelete(scratch);
+    return result;
 }
 
 // All values hash alike in a type that has no hash function.
@@ -156,63 +167,124 @@ uint32 ScopeIndex::hash_of(int column, const Cell &cell) const {
                : 0;
 }
 
-void ScopeIndex::build() {
-    for (const Marker &marker : markers_) {
-        CHECK_FOR_INTERRUPTS();
-        if (marker.scope == 0)
-            continue;
-        const Scope *scope = make<Scope>(history_, marker.scope);
-        listings_.push({kNoColumn, 0, &marker, scope});
-        for (const Scope::Entry &entry : scope->entries()) {
-            for (const Datum value : entry.values)
-                listings_.push({entry.index, hash_of(entry.index, Cell::of(value)), &marker, scope});
-            if (entry.has_null)
-                listings_.push({entry.index, hash_of(entry.index, {}), &marker, scope});
-        }
-    }
-    std::sort(listings_.begin(), listings_.end(), [](const Listing &left, const Listing &right) {
-        return std::tuple(left.column, left.hash, left.marker) < std::tuple(right.column, right.hash, right.marker);
-    });
-    keep_most_selective();
-    for (const Listing &listing : listings_)
-        if (columns_.empty() || columns_.back() != listing.column)
-            columns_.push(listing.column);
+ScopeIndex::ScopeIndex(const History &history, Span<const Marker> markers, ScopeIndex *others)
+    : history_(history), others_(others) {
+    for (const Marker &marker : markers)
+        add(marker);
 }
 
-// Of a scope's columns, the one that has the most different values among all scopes: the tenant, not its region.
-void ScopeIndex::keep_most_selective() {
-    const Span<int> distinct = make_array<int>(history_.columns.size());
-    for (int i = 0; i < listings_.size(); i++)
-        if (const Listing &listing = listings_[i]; listing.column != kNoColumn)
-            distinct[listing.column] +=
-                static_cast<int>(listings_[i - 1].column != listing.column || listings_[i - 1].hash != listing.hash);
+void ScopeIndex::add(const Marker &marker) {
+    if (marker.scope != 0)
+        members_.push({&marker, nullptr});
+}
 
-    listings_.remove_if([&](const Listing &listing) {
-        int best = kNoColumn;
-        for (const Scope::Entry &entry : listing.scope->entries())
-            if (!entry.is_range && (best == kNoColumn || distinct[entry.index] > distinct[best]))
-                best = entry.index;
-        return listing.column != best;
+void ScopeIndex::each_hash(const Scope::Entry &entry, Callback<uint32> visit) const {
+    for (const Datum value : entry.values)
+        visit(hash_of(entry.index, Cell::of(value)));
+    if (entry.has_null)
+        visit(hash_of(entry.index, {}));
+}
+
+void ScopeIndex::list_under(int member, const Scope::Entry &entry) {
+    each_hash(entry, [&](uint32 hash) { listings_.push({entry.index, hash, members_[member].marker->time, member}); });
+}
+
+// That is the one with the most different values among all scopes: the tenant, not its region.
+void ScopeIndex::list_under_best_column(int member) {
+    const Scope::Entry *best = nullptr;
+    for (const Scope::Entry &entry : members_[member].scope->entries())
+        if ((entry.has_null || !entry.values.empty()) &&
+            (best == nullptr || distinct_values_[entry.index] > distinct_values_[best->index]))
+            best = &entry;
+    if (best != nullptr)
+        list_under(member, *best);
+    else
+        listings_.push({kNoColumn, 0, members_[member].marker->time, member});
+    const int column = listings_.back().column;
+    if (std::find(columns_.begin(), columns_.end(), column) == columns_.end())
+        columns_.push(column);
+}
+
+// Leaves no member listed.
+void ScopeIndex::count_distinct_values() {
+    listings_.shrink(0);
+    for (int member = 0; member < members_.size(); member++)
+        for (const Scope::Entry &entry : members_[member].scope->entries())
+            list_under(member, entry);
+    std::sort(listings_.begin(), listings_.end());
+    distinct_values_ = make_array<int>(history_.columns.size());
+    for (int i = 0; i < listings_.size(); i++)
+        if (i == 0 || listings_[i - 1].column != listings_[i].column || listings_[i - 1].hash != listings_[i].hash)
+            distinct_values_[listings_[i].column]++;
+    counted_for_ = members_.size();
+    listings_.shrink(0);
+    columns_.shrink(0);
+    listed_count_ = 0;
+}
+
+void ScopeIndex::list_new_members() {
+    if (listed_count_ == members_.size())
+        return;
+    in_context(context_, [&] {
+        // Only this step can be interrupted or fail, and it can be done again.
+        for (Member &member : members_.part(listed_count_, members_.size()))
+            member.scope = make<Scope>(history_, member.marker->scope);
+        if (members_.size() >= 2 * counted_for_)
+            count_distinct_values();
+        const int in_order = listings_.size();
+        while (listed_count_ < members_.size())
+            list_under_best_column(listed_count_++);
+        std::sort(listings_.begin() + in_order, listings_.end());
+        std::inplace_merge(listings_.begin(), listings_.begin() + in_order, listings_.end());
     });
+}
+
+Span<const ScopeIndex::Listing> ScopeIndex::listings_from(int column, uint32 hash, Time at) const {
+    const Listing *first = std::lower_bound(listings_.begin(), listings_.end(), Listing{column, hash, at, 0});
+    const Listing *last = std::upper_bound<const Listing *>(first, listings_.end(), Listing{column, hash, kNever, 0});
+    return {first, static_cast<int>(last - first)};
 }
 
 const Marker *ScopeIndex::first_holding(const Cell *row, Time millisecond) {
-    if (MemoryContext context = std::exchange(context_, nullptr))
-        in_context(context, [&] { build(); });
-
-    const Marker *first = nullptr;
-    for (const int column : columns_) {
-        const auto wanted = std::pair(column, column != kNoColumn ? hash_of(column, row[column]) : 0);
-        const Listing *listing = std::partition_point(listings_.begin(), listings_.end(), [&](const Listing &one) {
-            return std::pair(std::pair(one.column, one.hash), one.marker->time) < std::pair(wanted, millisecond);
-        });
-        for (; listing != listings_.end() && std::pair(listing->column, listing->hash) == wanted; listing++)
-            if (listing->scope->holds(row)) {
-                first = first != nullptr ? std::min(first, listing->marker) : listing->marker;
+    list_new_members();
+    const Listing *first = nullptr;
+    for (const int column : columns_)
+        for (const Listing &listing :
+             listings_from(column, column != kNoColumn ? hash_of(column, row[column]) : 0, millisecond))
+            if (members_[listing.member].scope->holds(row)) {
+                if (first == nullptr || std::tie(listing.at, listing.member) < std::tie(first->at, first->member))
+                    first = &listing;
                 break;
             }
+    const Marker *other = others_ != nullptr ? others_->first_holding(row, millisecond) : nullptr;
+    return first == nullptr || (other != nullptr && other->time <= first->at) ? other : members_[first->member].marker;
+}
+
+void ScopeIndex::visit_near(const Scope *scope, Time at, Callback<const Marker &, const Scope &> visit) {
+    list_new_members();
+    Vector<int> near = make_vector<int>();
+    const Span<const Scope::Entry> entries = scope != nullptr ? scope->entries() : Span<const Scope::Entry>();
+    for (const int column : columns_) {
+        const Scope::Entry *entry = std::find_if(entries.begin(), entries.end(), [&](const Scope::Entry &one) {
+            return one.index == column && !one.is_range;
+        });
+        if (entry != entries.end()) {
+            each_hash(*entry, [&](uint32 hash) {
+                const Span<const Listing> later = listings_from(column, hash, at);
+                for (const Listing *listing = later.begin(); listing != later.end() && listing->at == at; listing++)
+                    near.push(listing->member);
+            });
+            continue;
+        }
+        const Listing *listing = std::lower_bound(listings_.begin(), listings_.end(), Listing{column, 0, kDawn, 0});
+        for (; listing != listings_.end() && listing->column == column; listing++)
+            if (listing->at == at)
+                near.push(listing->member);
     }
-    return first;
+    std::sort(near.begin(), near.end());
+    near.shrink(static_cast<int>(std::unique(near.begin(), near.end()) - near.begin()));
+    for (const int member : near)
+        visit(*members_[member].marker, *members_[member].scope);
 }
 
 } // namespace hevo

@@ -52,31 +52,53 @@ Json changed_entry(const Json &entry, Callback<std::optional<Json> &> change);
 // Finds the scoped snapshots that hold a row without trying them all, as there may be one for each tenant and night.
 class ScopeIndex final : public ScopedSnapshots {
 public:
-    // The markers are in order of time, and are not looked at before the first search.
-    ScopeIndex(const History &history, Span<const Marker> markers) : history_(history), markers_(markers) {}
+    // Scopes are not looked at before the first search. Searches also cover `others`, whose markers win a tie.
+    ScopeIndex(const History &history, Span<const Marker> markers, ScopeIndex *others = nullptr);
+
+    // The marker must stay where it is. Of those that hold a row at one time, the one that was added first is found.
+    void add(const Marker &marker);
+    bool is_empty() const { return members_.empty() && (others_ == nullptr || others_->is_empty()); }
 
     const Marker *first_holding(const Cell *row, Time millisecond) override;
+    // Visits at least those of that time which may overlap the scope, or equal it. With nullptr, all of that time.
+    void visit_near(const Scope *scope, Time at, Callback<const Marker &, const Scope &> visit);
 
 private:
-    // A scope is listed under each value of one of its columns or, if it has only ranges, under kNoColumn.
+    struct Member {
+        const Marker *marker;
+        const Scope *scope; // nullptr until it is listed
+    };
+    // A scope is listed under each value of one of its columns or, if it lists no value, under kNoColumn.
     static constexpr int kNoColumn = -1;
     struct Listing {
         int column;
         uint32 hash;
-        const Marker *marker;
-        const Scope *scope;
+        Time at;
+        int member;
+
+        bool operator<(const Listing &other) const {
+            return std::tie(column, hash, at, member) < std::tie(other.column, other.hash, other.at, other.member);
+        }
     };
 
-    void build();
-    void keep_most_selective();
+    void list_new_members();
+    void list_under(int member, const Scope::Entry &entry);
+    void list_under_best_column(int member);
+    void count_distinct_values();
+    Span<const Listing> listings_from(int column, uint32 hash, Time at) const;
+    void each_hash(const Scope::Entry &entry, Callback<uint32> visit) const;
     uint32 hash_of(int column, const Cell &cell) const;
 
     const History &history_;
-    Span<const Marker> markers_;
-    MemoryContext context_ = CurrentMemoryContext; // to build in; nullptr once that is done
+    ScopeIndex *others_;
+    MemoryContext context_ = CurrentMemoryContext;
     ContextArena arena_;
-    Vector<Listing> listings_{arena_}; // by column, hash and time
-    Vector<int> columns_{arena_};
+    Vector<Member> members_{arena_};
+    int listed_count_ = 0;
+    Vector<Listing> listings_{arena_}; // in order
+    Vector<int> columns_{arena_};      // that have listings
+    Span<int> distinct_values_;        // of each column, among the first counted_for_ members
+    int counted_for_ = 0;
 };
 
 } // namespace hevo

@@ -33,6 +33,7 @@ void change_scopes(const pg_uuid_t &history, Callback<Datum &, bool> change) {
         scan.close();
     }
     MemoryContextDelete(per_row);
+    CacheInvalidateRelcacheByRelid(find_history(history)); // backends keep scopes with the history's description
     CommandCounterIncrement();
 }
 

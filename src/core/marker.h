@@ -72,8 +72,8 @@ struct Markers {
     ScopedSnapshots *scoped = nullptr; // if there are any
     const Marker *fresh_snapshot = nullptr;
 
-    static Markers of(Span<const Marker> markers, ScopedSnapshots &scoped, Arena &arena) {
-        Markers result;
+    static Markers of(Span<const Marker> markers, ScopedSnapshots *scoped, Arena &arena) {
+        const Marker *fresh_snapshot = nullptr;
         Vector<Marker> all(arena);
         Vector<Marker> snapshots(arena);
         Vector<Marker> truncates(arena);
@@ -81,17 +81,15 @@ struct Markers {
         for (const Marker &marker : markers) {
             const bool is_fresh = marker.status == Marker::Status::Fresh;
             if (marker.is_snapshot && is_fresh)
-                result.fresh_snapshot = &marker;
-            if (marker.scope != 0) {
-                result.scoped = &scoped;
+                fresh_snapshot = &marker;
+            if (marker.scope != 0)
                 continue;
-            }
             all.push(marker);
             (marker.is_snapshot ? snapshots : truncates).push(marker);
             if (!marker.is_snapshot && is_fresh)
                 fresh_truncates.push(marker);
         }
-        return {all, snapshots, truncates, fresh_truncates, result.scoped, result.fresh_snapshot};
+        return {all, snapshots, truncates, fresh_truncates, scoped, fresh_snapshot};
     }
 
     // The millisecond of the first scoped snapshot from this one on that holds the row, or kNever.

@@ -95,8 +95,8 @@ void run_round(const Merge &merge, SortedEvents &events, Merge::MergeKey merge_k
     merge.progress.enter(Progress::Phase::Sorting);
     events.sort();
     merge.progress.enter(Progress::Phase::Writing);
-    const Markers markers =
-        Markers::of(merge.markers, *make<ScopeIndex>(merge.history, merge.markers), *make<ContextArena>());
+    ScopeIndex &scoped = *make<ScopeIndex>(merge.history, merge.markers, merge.stored_scopes);
+    const Markers markers = Markers::of(merge.markers, scoped.is_empty() ? nullptr : &scoped, *make<ContextArena>());
     while (!events.is_exhausted()) {
         MemoryContext context = new_context("hevo store");
         in_context(context, [&] { merge_in_one_store(merge, markers, events, merge_key, key_changes, tally); });

@@ -1,6 +1,7 @@
 // Merges sorted events into a history, key by key. Every kind of load ends here.
 #pragma once
 
+#include "catalog/scope.h"
 #include "engine/history_store.h"
 #include "engine/sorted_events.h"
 
@@ -54,7 +55,8 @@ struct Merge {
     Unloading unloading{};
     Time widest_skew = 0; // of any event of the history or the batch
     LoadId load = kNoLoad;
-    Log log{}; // that of most of the load's events
+    Log log{};                           // that of most of the load's events
+    ScopeIndex *stored_scopes = nullptr; // scoped snapshots that are not among the markers
     Watchers watchers{};
 
     // Takes the present key's events, and merges what it makes of them. It is called again for any that it leaves.

@@ -53,3 +53,11 @@ class Memory(DatabaseTest):
     def test_a_larger_setting_is_used(self):
         self.stage(key="'only'")
         self.assertGreater(self.megabytes_for("hevo.load('history', 'batch')", "1GB"), ALLOWED_MEGABYTES)
+
+    def test_scopes_that_list_many_values(self):
+        self.sql("CREATE TABLE shape (id integer PRIMARY KEY); SELECT hevo.create_history('listed', 'shape')")
+        snapshot = """hevo.load_snapshot('listed', query => 'SELECT 1 id', at => '2024-01-01',
+                      scope => jsonb_build_object('id', ARRAY(SELECT generate_series(1, 20000))))"""
+        self.assertLess(self.megabytes_for(snapshot), 2 * ALLOWED_MEGABYTES)
+        late = "hevo.load('listed', query => 'SELECT 2 id', at => '2023-01-01')"
+        self.assertLess(self.megabytes_for(late), ALLOWED_MEGABYTES)

@@ -5,6 +5,7 @@
 #include "sources/rows/times.h"
 #include "sources/snapshots/filter.h"
 #include "sources/snapshots/guards.h"
+#include "sources/snapshots/known_markers.h"
 #include "sources/snapshots/scope_argument.h"
 
 namespace hevo {
@@ -107,35 +108,14 @@ void merge_row(const History &history, Time at, Event row, Timeline &timeline, S
     timeline.merge(events);
 }
 
-// What the snapshots that were loaded for the same instant mean for this one.
-struct SameInstant {
-    std::optional<LoadId> first_sending; // of this very snapshot
-    bool has_rejects = false;
-};
-
-SameInstant compare_with_others(const History &history, const Scope *scope, Time at) {
-    SameInstant result;
-    LoadId first = PG_INT64_MAX;
-    LoadId last = kNoLoad;
-    for (const Marker &other : read_markers(history, at, at)) {
-        if (!other.is_snapshot)
-            continue;
-        first = std::min(first, other.load);
-        last = std::max(last, other.load);
-        const Scope *others = other.scope != 0 ? make<Scope>(history, other.scope) : nullptr;
-        const bool are_scoped = scope != nullptr && others != nullptr;
-        if (are_scoped ? scope->equals(*others) : scope == others)
-            result.first_sending = other.load;
-        else if (!are_scoped || scope->may_overlap(*others))
-            ereport(
-                ERROR, errcode(ERRCODE_EXCLUSION_VIOLATION),
-                errmsg("history %s has a snapshot at this time whose scope may overlap this one's", history.name),
-                errdetail("It is load %lld in hevo.loads.", static_cast<long long>(other.load)),
-                errhint("Give this one its own time, or scopes that differ in the values of one column, or take the "
-                        "other back with hevo.unload."));
+// KnownMarkers needs snapshots to have their ids in the order in which they get this lock.
+void lock_for_snapshot(Intake &intake) {
+    intake.progress().enter(Progress::Phase::Waiting);
+    lock_whole_history(intake.history());
+    if (last_load_with_markers(intake.history()) > intake.entry().id) {
+        intake.entry().id = next_load_id(intake.history());
+        intake.progress().set_load(intake.entry().id);
     }
-    result.has_rejects = scope != nullptr && first <= last && any_rejected(history, first, last);
-    return result;
 }
 
 Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
@@ -144,14 +124,12 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     LoadEntry &entry = intake.entry();
     entry.snapshot_at = at;
     entry.scope = intake.scope() != nullptr ? intake.scope()->stored() : 0;
-    check_takes_snapshot(history, at);
 
-    intake.progress().enter(Progress::Phase::Waiting);
-    lock_whole_history(history);
-    const SameInstant others = compare_with_others(history, intake.scope(), at);
-    const bool is_resent = others.first_sending.has_value();
+    KnownMarkers *known = &KnownMarkers::of(history, at, at, at);
+    const std::optional<LoadId> first_sending = known->first_sending(intake.scope());
+    const bool is_resent = first_sending.has_value();
     if (is_resent)
-        intake.repeats().repeats(*others.first_sending);
+        intake.repeats().repeats(*first_sending);
     else if (!request.is_live)
         check_not_far_ahead(at);
 
@@ -159,7 +137,7 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     SortedEvents events(history);
     SnapshotFilter filter(history, intake.scope(), at, entry.id, events);
     // The rules must see even an unchanged row if it may repeat the first sending, or meet another scope's rejection.
-    if (is_resent || others.has_rejects || !has_hashable_identity(history))
+    if (is_resent || known->has_rejects() || !has_hashable_identity(history))
         filter.pass_everything();
     else
         filter.read_versions(intake.reader());
@@ -177,15 +155,17 @@ Tally merge_snapshot(Intake &intake, const Request &request, bool allow_empty) {
     intake.progress().enter(Progress::Phase::Comparing);
     filter.finish();
 
-    Vector<Marker> markers = events.size() > 0 ? read_markers(history, millisecond_of(std::min(events.oldest(), at)))
-                                               : make_vector<Marker>();
+    if (events.size() > 0)
+        known = &KnownMarkers::of(history, at, millisecond_of(std::min(events.oldest(), at)), kNever);
+    Vector<Marker> markers = known->unscoped();
     if (!is_resent)
         add_marker(markers, {at, {}, entry.id, true, Marker::Status::Fresh, {}, {}, entry.scope});
     RowPerKey row_per_key(history, intake.reader());
-    const Tally tally =
-        intake.merge_with(markers).run(events, [&](SortedEvents &rows, Timeline &timeline, HistoryStore &store) {
-            merge_row(history, at, row_per_key.take(rows, store), timeline, store);
-        });
+    Merge merge = intake.merge_with(markers);
+    merge.stored_scopes = &known->scoped();
+    const Tally tally = merge.run(events, [&](SortedEvents &rows, Timeline &timeline, HistoryStore &store) {
+        merge_row(history, at, row_per_key.take(rows, store), timeline, store);
+    });
     entry.duplicates += row_per_key.duplicates;
     check_has_good_rows(intake);
     // A key that is absent may be protected by another scope, and a delete that the tally counts may be a later one.
@@ -204,6 +184,8 @@ LoadEntry load_snapshot(const Request &request, bool allow_empty) {
     cut.at = at;
     Intake intake(cut, LoadKind::Snapshot);
     const Scope *scope = request.scope != 0 ? read_scope(intake.history(), request.scope, at) : nullptr;
+    check_takes_snapshot(intake.history(), at);
+    lock_for_snapshot(intake);
     return intake.run(scope, [&](Tally &tally) { tally = merge_snapshot(intake, cut, allow_empty); });
 }
 

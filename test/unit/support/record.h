@@ -25,7 +25,7 @@ public:
     bool is_at_odds = false;
 
 private:
-    Markers markers() { return Markers::of({markers_.data(), static_cast<int>(markers_.size())}, *this, arena_); }
+    Markers markers() { return Markers::of({markers_.data(), static_cast<int>(markers_.size())}, this, arena_); }
     const Marker *first_holding(const Cell *row, Time millisecond) override;
     bool is_in_force(const char *scope, Time millisecond) const;
     void mark(const Change &change);
