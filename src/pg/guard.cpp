@@ -32,6 +32,22 @@ ErrorData *catch_any(Work work) {
     return error;
 }
 
+ErrorData *catch_in_subtransaction(Work work) {
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    BeginInternalSubTransaction(nullptr);
+    MemoryContextSwitchTo(context);
+
+    ErrorData *error = catch_any(work);
+    if (error == nullptr)
+        ReleaseCurrentSubTransaction();
+    else
+        RollbackAndReleaseCurrentSubTransaction();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    return error;
+}
+
 ErrorData *pass_on_unless_data(ErrorData *error) {
     if (error != nullptr && !is_fault_of_data(error->sqlerrcode))
         ReThrowError(error);
@@ -53,18 +69,13 @@ ErrorData *catch_to_reword(Work work) {
 }
 
 ErrorData *catch_to_continue(Work work) {
-    MemoryContext context = CurrentMemoryContext;
-    ResourceOwner owner = CurrentResourceOwner;
-    BeginInternalSubTransaction(nullptr);
-    MemoryContextSwitchTo(context);
+    return pass_on_unless_data(catch_in_subtransaction(work));
+}
 
-    ErrorData *error = catch_any(work);
-    if (error == nullptr)
-        ReleaseCurrentSubTransaction();
-    else
-        RollbackAndReleaseCurrentSubTransaction();
-    MemoryContextSwitchTo(context);
-    CurrentResourceOwner = owner;
+ErrorData *catch_lasting_error(Work work) {
+    ErrorData *error = catch_in_subtransaction(work);
+    if (error != nullptr && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INSUFFICIENT_RESOURCES)
+        return error;
     return pass_on_unless_data(error);
 }
 

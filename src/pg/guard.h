@@ -34,4 +34,7 @@ ErrorData *catch_to_reword(Work work);
 // The work is rolled back on an error, and the caller may go on.
 ErrorData *catch_to_continue(Work work);
 
+// The same, and also for a lack of memory or disk: any error that the same work would meet again.
+ErrorData *catch_lasting_error(Work work);
+
 } // namespace hevo

@@ -3,6 +3,7 @@
 extern "C" {
 #include "utils/formatting.h"
 #include "utils/varlena.h"
+#include "utils/xml.h"
 }
 
 namespace hevo {
@@ -16,6 +17,8 @@ struct Formats {
     int interval_style;
     int float_digits;
     int bytea_style;
+    bool array_nulls;
+    int xml_option;
 
     void exchange() {
         std::swap(zone, session_timezone);
@@ -24,6 +27,8 @@ struct Formats {
         std::swap(interval_style, IntervalStyle);
         std::swap(float_digits, extra_float_digits);
         std::swap(bytea_style, bytea_output);
+        std::swap(array_nulls, Array_nulls);
+        std::swap(xml_option, xmloption);
     }
 };
 
@@ -37,7 +42,7 @@ void with_default_formats(Work work) {
     static pg_tz *utc = nullptr;
     if (utc == nullptr)
         utc = pg_tzset("GMT"); // the one zone that needs no file
-    Formats formats{utc, USE_ISO_DATES, DATEORDER_MDY, INTSTYLE_POSTGRES, 1, BYTEA_OUTPUT_HEX};
+    Formats formats{utc, USE_ISO_DATES, DATEORDER_MDY, INTSTYLE_POSTGRES, 1, BYTEA_OUTPUT_HEX, true, XMLOPTION_CONTENT};
     formats.exchange();
     run_then(work, [&] { formats.exchange(); });
 }
