@@ -60,6 +60,11 @@ void sort_by_time(Span<Event *> events) {
 
 } // namespace
 
+Span<const Marker> truncates_near(Span<const Marker> truncates, Time first, Time last) {
+    const Span<const Marker> within = markers_between(truncates, first, last);
+    return within.begin() == truncates.begin() ? within : Span(within.begin() - 1, within.size() + 1);
+}
+
 SkewedArrivals::SkewedArrivals(const Timeline &timeline, Limits limits)
     : timeline_(timeline), store_(timeline.store()), limits_(limits), arrivals_(store_.lasting_arena()),
       neighbours_(store_.lasting_arena()) {}
@@ -96,9 +101,10 @@ bool SkewedArrivals::is_in_order() {
     }
     if (first == nullptr)
         return true;
-    const Time since = has_snapshot_row ? kDawn : first->time - limits_.widest_skew;
-    if (!markers_between(timeline_.markers().truncates, since, kNever).empty())
-        return false;
+    const Time since = first->time - limits_.widest_skew;
+    for (const Marker &truncate : truncates_near(timeline_.markers().truncates, since, kNever))
+        if (truncate.time >= since || truncate.event().position() > first->position())
+            return false;
 
     const StoredVersion *version = store_.last_version_before(kNever);
     const Memo *memo = store_.last_memo_before(kNever);
@@ -157,13 +163,6 @@ void SkewedArrivals::gather() {
     for (Event *event : arrivals_)
         if (event->is_in_a_log())
             neighbours_.push({event});
-
-    // A snapshot row can be at odds with a truncate at any distance.
-    if (std::any_of(neighbours_.begin(), neighbours_.end(),
-                    [](const Neighbour &neighbour) { return neighbour.event->is_snapshot_row(); })) {
-        neighbours_.remove_if([](const Neighbour &neighbour) { return neighbour.event->origin == Origin::Truncate; });
-        gather_truncates(kDawn, kNever);
-    }
 }
 
 // Reads a stored millisecond more on each side, to notice larger disagreements. A snapshot row that moves `highest` may
@@ -204,7 +203,7 @@ void SkewedArrivals::gather_stored(Timeline &reader, Time millisecond) {
 }
 
 void SkewedArrivals::gather_truncates(Time first, Time last) {
-    for (const Marker &truncate : markers_between(timeline_.markers().truncates, first, last))
+    for (const Marker &truncate : truncates_near(timeline_.markers().truncates, first, last))
         if (const Event event = truncate.event(); event.is_in_a_log())
             neighbours_.push({store_.lasting_arena().copy(event)});
 }

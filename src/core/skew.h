@@ -10,6 +10,9 @@
 
 namespace hevo {
 
+// Those of these milliseconds, and the last before them, which an event may yet precede in the log.
+Span<const Marker> truncates_near(Span<const Marker> truncates, Time first, Time last);
+
 class SkewedArrivals final : public Arrivals {
 public:
     struct Limits {
@@ -31,8 +34,8 @@ public:
     // An event can be moved by one that has been moved itself, so this is how far from a fresh event it looks.
     static Time reach(Time widest_skew) { return 2 * widest_skew + kMillisecond; }
 
-    // The timeline has not merged anything yet. Its markers go back to reach() before the first event, or to the dawn
-    // if there is a snapshot row among them.
+    // The timeline has not merged anything yet. Its markers go back to the dawn or, if no event is fresh, to reach()
+    // before the first.
     SkewedArrivals(const Timeline &timeline, Limits limits);
 
     // The event is in the store's lasting arena. A visit stands for a truncate, or an event that is being unloaded.

@@ -27,7 +27,6 @@ public:
     Json filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const override;
 
     // Once the messages have been loaded. For an attached history it is normal that none was about its object.
-    void report_no_match(bool is_normal) const { filter_.report_no_match(is_normal); }
     void finish(const LoadEntry &load, bool is_attached) const;
 
 private:

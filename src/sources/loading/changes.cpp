@@ -1,6 +1,7 @@
 #include "sources/loading/changes.h"
 
 #include "catalog/markers.h"
+#include "core/skew.h"
 #include "engine/locks.h"
 #include "engine/merge.h"
 #include "engine/scans.h"
@@ -54,10 +55,11 @@ struct Survey {
 
     void add(const Event &event) {
         oldest = std::min(oldest, event.time);
-        if (event.sequence && usual_log.id == Log::kAny)
-            usual_log = event.log;
+        if (event.sequence)
+            usual_log.adapt_to(event.log);
         if (event.is_in_a_log())
-            widest_skew = std::max(widest_skew.value_or(0), event.log.skew);
+            widest_skew = std::max(
+                {widest_skew.value_or(0), event.log.skew, event.is_snapshot_row() ? SkewedArrivals::kLeastSkew : 0});
         if (event.origin == Origin::Truncate)
             truncates.push({event.time, event.sequence, event.load, false, Marker::Status::Fresh, event.log,
                             in_context(context, [&] { return copy_of_bytes(event.subsequence); })});
@@ -95,7 +97,8 @@ Tally merge_changes(Intake &intake, bool is_preview) {
     if (!is_preview)
         locks.acquire();
     const Time skew = widest_skew_with(history, batch, intake.entry().id);
-    Vector<Marker> markers = read_markers(history, first_marker_needed(batch.oldest, skew));
+    // The log can set an event at odds with a truncate of any age, and a snapshot row can move one of any age.
+    Vector<Marker> markers = read_markers(history, skew > 0 ? kDawn : millisecond_of(batch.oldest));
     const Span<const Marker> fresh = add_truncates(batch.truncates, markers, intake.repeats());
     intake.entry().duplicates += batch.truncates.size() - fresh.size();
     intake.entry().log = batch.usual_log;

@@ -69,7 +69,7 @@ LoadEntry Intake::run(const Scope *scope, Callback<Tally &> read_and_merge) {
     keep_in_use(*history_, [&] { read_and_merge(tally); });
     if (feed_ != nullptr) {
         messages_->discard();
-        feed_->report_no_match(request_.reading.is_attached);
+        feed_->finish(entry_, request_.reading.is_attached);
     }
     entry_.finish(tally);
     // Only now is it known whether the batch has anything but repeats.
