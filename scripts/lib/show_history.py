@@ -9,6 +9,7 @@ from psycopg2.extensions import cursor as Cursor
 from psycopg2.sql import SQL, Identifier, Literal
 
 from change_file import BadFile, ChangeFile, folded, read_change_file
+from date_spellings import SPELLINGS, possible_spellings, respelled
 
 # The first of each is the extension's own name, which wins over the others.
 TIME_NAMES = ["__hevo__source_modified_at", "updated_at", "modified_at", "changed_at", "last_modified", "event_time",
@@ -55,7 +56,30 @@ def stage(cursor: Cursor, file: ChangeFile) -> None:
     cursor.execute(SQL("CREATE VIEW staged AS SELECT {} FROM raw ORDER BY raw.place").format(comma.join(values)))
 
 
-def load(cursor: Cursor, file: ChangeFile, key: list[str], time: str, op: str | None) -> None:
+def times_in(file: ChangeFile, time: str) -> list[str]:
+    place = file.names.index(time)
+    return [row.fields[place] for row in file.rows]
+
+
+def respell_dates(cursor: Cursor, file: ChangeFile, time: str, spelling: str) -> None:
+    times = []
+    for row, value in zip(file.rows, times_in(file, time)):
+        try:
+            times.append(respelled(value, spelling))
+        except ValueError:
+            raise BadFile(f'line {row.line} has "{value}", which is no {spelling} date such as {SPELLINGS[spelling]}.'
+                          + advice_on_dates(file, time)) from None
+    column = Identifier(f"column_{file.names.index(time)}")
+    cursor.execute(SQL("UPDATE raw SET {} = given.time FROM unnest(%s) WITH ORDINALITY given (time, place) "
+                       "WHERE raw.place = given.place").format(column), [times])
+
+
+def advice_on_dates(file: ChangeFile, time: str) -> str:
+    options = [f"--dates {name} (31 January is {SPELLINGS[name]})" for name in possible_spellings(times_in(file, time))]
+    return f'\nSay how "{time}" spells its dates: {" or ".join(options)}' if options else ""
+
+
+def load(cursor: Cursor, file: ChangeFile, key: list[str], time: str, op: str | None, advice: str) -> None:
     # As data, the time would make a version of every row.
     cursor.execute("""SELECT hevo.create_history('history', 'staged', key => %(key)s, time_column => %(time)s,
                           op_column => %(op)s, exclude => array_remove(ARRAY[%(time)s]::text[], NULL))""",
@@ -66,7 +90,7 @@ def load(cursor: Cursor, file: ChangeFile, key: list[str], time: str, op: str | 
     if problems:
         raise BadFile("\n".join([f"{len(problems)} of its {len(file.rows)} rows cannot be loaded. Each needs a key, "
                                  "a time such as 2024-01-31 12:00:00 and, if it has an op, I, U or D.",
-                                 *problems[:MOST_PROBLEMS]]))
+                                 *problems[:MOST_PROBLEMS]]) + advice)
 
 
 def stand_in(column: str | None, usual: list[str]) -> str | None:
@@ -107,7 +131,9 @@ def show_history(arguments: argparse.Namespace) -> None:
     cursor = psycopg2.connect(client_encoding="UTF8").cursor()
     cursor.execute("CREATE EXTENSION IF NOT EXISTS hevo_history")
     stage(cursor, file)
-    load(cursor, file, key, time, op)
+    if arguments.dates:
+        respell_dates(cursor, file, time, arguments.dates)
+    load(cursor, file, key, time, op, "" if arguments.dates else advice_on_dates(file, time))
     print_history(cursor, key)
 
 
@@ -115,6 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/demo")
     for name in ["file", "key", "--time", "--op"]:
         parser.add_argument(name)
+    parser.add_argument("--dates", choices=SPELLINGS)
     arguments = parser.parse_args()
     try:
         show_history(arguments)

@@ -1,4 +1,5 @@
 """scripts/demo reads a file as people save it, or says what is wrong with it."""
+import re
 import subprocess
 import tempfile
 import unittest
@@ -51,6 +52,32 @@ class Demo(unittest.TestCase):
         }.items():
             with self.subTest(name):
                 self.assertEqual(self.history(content), HISTORY)
+
+    def test_the_refusal_of_other_dates_shows_the_option_that_reads_them(self):
+        for spelling, dates in [("day-first", "01/02/2024 1/3/24 01-01-2024 15/01/2024"),
+                                ("month-first", "02/01/2024 3/1/24 01-01-2024 01/15/2024"),
+                                ("dotted", "01.02.2024 1.3.24 2024-01-01 15.01.2024"),
+                                ("serial", "45323 45352.0 45292 45306")]:
+            with self.subTest(spelling):
+                content = re.sub(r"2024-\d\d-\d\d", "{}", CLEAN).format(*dates.split())
+                self.assertEqual(re.findall(r"--dates (\S+)", run(content).stderr), [spelling])
+                self.assertEqual(self.history(content, "id", "--dates", spelling), HISTORY)
+
+    def test_other_dates_keep_their_time_of_day(self):
+        for spelling, time, expected in [("month-first", "2/1/2024 4:45 PM", "16:45:00"),
+                                         ("dotted", '"01.02.2024, 17:45:00+01"', "16:45:00"),
+                                         ("serial", "45323.697917", "16:45:00"),
+                                         ("serial", '"45323,6979224537"', "16:45:00.5")]:
+            with self.subTest(time):
+                rows = self.history(f"id,plan,updated_at\na,pro,{time}\n", "id", "--dates", spelling)
+                self.assertEqual(rows[0][2], f"2024-02-01 {expected}+00")
+
+    def test_dates_that_could_be_either_or_are_not_as_stated(self):
+        self.assertEqual(re.findall(r"--dates (\S+)", run("id,updated_at\na,01/02/2024\n").stderr),
+                         ["day-first", "month-first"])
+        result = run("id,updated_at\na,01/02/2024\na,01/31/2024\n", "id", "--dates", "day-first")
+        self.assertRegex(result.stderr, r'line 3 has "01/31/2024".*\n.*--dates month-first')
+        self.assertEqual(result.returncode, 1)
 
     def test_any_names_work(self):
         content = with_header('''"No., 100%s","{Größe}""; --",it's,select''')
