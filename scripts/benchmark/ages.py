@@ -99,6 +99,13 @@ def rivals(bench: Bench) -> Iterator[list[str]]:
         yield [name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}"]
 
 
+def leaf_reader(bench: Bench) -> Iterator[list[str]]:
+    for name in "The state ten days ago", "A join of ten facts a record":
+        off, on = race(bench, *((f"SET LOCAL hevo.enable_leaf_reader = {enabled}; {JOBS[name].format('old')}", True)
+                                for enabled in (False, True)))
+        yield [name, f"{off:,.0f}", f"{on:,.0f}", f"{1 - on / off:.0%}"]
+
+
 def partial_index(bench: Bench) -> Iterator[list[str]]:
     def load(with_index: bool) -> float:
         bench.run("DROP INDEX IF EXISTS present_by_owner", "VACUUM young")
@@ -115,5 +122,6 @@ def measure_ages(bench: Bench) -> None:
     print_table([f"{records:,} records", "20 days, ms", "200 days, ms", "Ratio", "20 days, no skip scan",
                  "200 days, no skip scan"], growth(bench))
     print_table(["On 200 days", "hevo, ms", "SQL, ms", "Ratio"], rivals(bench))
+    print_table(["`hevo.enable_leaf_reader`", "Off, ms", "On, ms", "Saved"], leaf_reader(bench))
     print_table(["Load", "ms", "With a partial index on is_active, ms"], partial_index(bench))
     bench.run("DROP TABLE young, old, young_facts, old_facts, present, next_day")

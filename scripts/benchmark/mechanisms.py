@@ -39,6 +39,7 @@ def comparisons(bench: Bench) -> Iterator[list[str]]:
         evict(bench)
 
     yield compare(bench, "enable_index_worker", "initial", lambda: bench.new_history("history"), load("initial"))
+    yield compare(bench, "enable_wal_writer_wakeup", "initial", lambda: bench.new_history("history"), load("initial"))
     yield compare(bench, "enable_index_worker", "incremental", lambda: bench.new_history("history", "initial"),
                   load("incremental"))
     bench.new_history("history", "initial")

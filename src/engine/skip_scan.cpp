@@ -2,6 +2,7 @@
 
 #include "catalog/names.h"
 #include "pg/guard.h"
+#include "pg/settings.h"
 
 extern "C" {
 #include "catalog/pg_statistic.h"
@@ -78,7 +79,7 @@ BTScanInsert SkipScan::key_at(Time time) {
 bool SkipScan::find_record(bool is_first) {
     BTScanInsert key = key_of_columns(is_first ? bound_ : width_);
     key->nextkey = !is_first;
-    if (!(is_first ? leaves_.seek(key) : leaves_.seek_ahead(key)))
+    if (!(is_first || !settings::enable_leaf_reader ? leaves_.seek(key) : leaves_.seek_ahead(key)))
         return false;
     const IndexTupleData *entry = leaves_.following(key);
     const bool found = entry != nullptr && (bound_ == 0 || leaves_.following_matches(key_of_columns(bound_)));
@@ -95,27 +96,29 @@ bool SkipScan::find_record(bool is_first) {
 
 // Returns whether the record has a row up to `since`, and prepares for its later ones.
 bool SkipScan::read_record(bool is_ahead) {
-    stage_ = Stage::NextRecord;
-    if (!(is_ahead ? leaves_.seek_ahead(key_at(since_)) : leaves_.seek(key_at(since_))))
-        return false;
-    IndexTuple entry = leaves_.preceding();
-    const bool may_have_row = entry == nullptr || leaves_.preceding_matches(key_of_columns(width_));
-    std::optional<ItemPointerData> likely;
-    if (entry != nullptr && !BTreeTupleIsPosting(entry))
-        likely = entry->t_tid;
-    const bool may_have_later = until_ > since_ && leaves_.may_have_entries_up_to(key_at(until_));
-    leaves_.release();
-
-    bool found = may_have_row && likely && fetch(*likely);
-    if (may_have_row && !found) {
+    const Glance glance = settings::enable_leaf_reader ? glance_at_leaf(is_ahead) : Glance{true, {}, until_ > since_};
+    bool found = glance.may_have_row && glance.likely_row && fetch(*glance.likely_row);
+    if (glance.may_have_row && !found) {
         scan_between(kDawn, since_);
         found = scan_next(BackwardScanDirection);
     }
-    if (may_have_later) {
+    if (glance.may_have_later_rows)
         scan_between(since_ + 1, until_);
-        stage_ = Stage::LaterRows;
-    }
+    stage_ = glance.may_have_later_rows ? Stage::LaterRows : Stage::NextRecord;
     return found;
+}
+
+SkipScan::Glance SkipScan::glance_at_leaf(bool is_ahead) {
+    if (!(is_ahead ? leaves_.seek_ahead(key_at(since_)) : leaves_.seek(key_at(since_))))
+        return {};
+    Glance glance;
+    IndexTuple entry = leaves_.preceding();
+    glance.may_have_row = entry == nullptr || leaves_.preceding_matches(key_of_columns(width_));
+    if (entry != nullptr && !BTreeTupleIsPosting(entry))
+        glance.likely_row = entry->t_tid;
+    glance.may_have_later_rows = until_ > since_ && leaves_.may_have_entries_up_to(key_at(until_));
+    leaves_.release();
+    return glance;
 }
 
 bool SkipScan::fetch(ItemPointerData row) {

@@ -26,12 +26,20 @@ public:
 
 private:
     enum class Stage { FirstRecord, NextRecord, LaterRows, Done };
+    // What the index entries next to a record's place at `since` tell. It spares the index scans that would find
+    // nothing.
+    struct Glance {
+        bool may_have_row = false; // up to `since`
+        std::optional<ItemPointerData> likely_row;
+        bool may_have_later_rows = false;
+    };
 
     void use_type(int column, Oid type);
     BTScanInsert key_of_columns(int count);
     BTScanInsert key_at(Time time);
     bool find_record(bool is_first);
     bool read_record(bool is_ahead);
+    Glance glance_at_leaf(bool is_ahead);
     bool fetch(ItemPointerData row);
     void scan_between(Time first, Time last);
     bool scan_next(ScanDirection direction);

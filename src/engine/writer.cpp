@@ -3,6 +3,7 @@
 #include "catalog/cache.h"
 #include "catalog/tables.h"
 #include "engine/rows.h"
+#include "pg/settings.h"
 
 extern "C" {
 #include "catalog/pg_trigger.h"
@@ -118,7 +119,7 @@ bool observes_order(const ResultRelInfo &table) {
 void wake_wal_writer() {
     constexpr XLogRecPtr kBytesBetweenCalls = 1 << 20;
     static XLogRecPtr last_call = InvalidXLogRecPtr;
-    if (XactLastRecEnd > last_call + kBytesBetweenCalls)
+    if (settings::enable_wal_writer_wakeup && XactLastRecEnd > last_call + kBytesBetweenCalls)
         XLogSetAsyncXactLSN(last_call = XactLastRecEnd);
 }
 

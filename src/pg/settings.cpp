@@ -7,11 +7,13 @@ namespace hevo::settings {
 char *actor = nullptr;
 bool allow_edits = false;
 bool enable_index_worker = true;
+bool enable_leaf_reader = true;
 bool enable_prefetch = true;
 bool enable_row_lock_reuse = true;
 bool enable_scan_worker = true;
 bool enable_skip_scan = true;
 bool enable_spill = true;
+bool enable_wal_writer_wakeup = true;
 
 constexpr int kSourceTimeout = 30000;
 int source_timeout = kSourceTimeout;
@@ -27,6 +29,8 @@ void define() {
     };
     define_switch("hevo.enable_index_worker", enable_index_worker,
                   "Lets a parallel worker make the index entries of a large load.");
+    define_switch("hevo.enable_leaf_reader", enable_leaf_reader,
+                  "Lets a skip scan take each version from the leaf that it is on, with no index scan.");
     define_switch("hevo.enable_prefetch", enable_prefetch, "Lets a load read versions from disk ahead of their use.");
     define_switch("hevo.enable_row_lock_reuse", enable_row_lock_reuse,
                   "Lets a large statement on a tracked table rely on its row locks, and not lock each key again.");
@@ -36,6 +40,8 @@ void define() {
                   "Lets queries, snapshots and unloads skip the versions of other times.");
     define_switch("hevo.enable_spill", enable_spill,
                   "Lets a snapshot be compared through temporary files. Otherwise what does not fit is sorted.");
+    define_switch("hevo.enable_wal_writer_wakeup", enable_wal_writer_wakeup,
+                  "Lets a large load have the WAL writer write its log meanwhile.");
     DefineCustomIntVariable("hevo.source_timeout", "Sets how long hevo.sync waits for a sign of life from its source.",
                             nullptr, &source_timeout, kSourceTimeout, 100, INT_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr,
                             nullptr, nullptr);

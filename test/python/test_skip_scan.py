@@ -304,6 +304,7 @@ class Plans(Reading):
         rows = self.sql(query)
         self.assertEqual(self.sql(f"BEGIN; DECLARE c SCROLL CURSOR FOR {query}; MOVE ALL c; FETCH BACKWARD ALL c"),
                          rows[::-1])
+        self.assertEqual(self.sql("SET hevo.enable_leaf_reader = off;" + query), rows)
         self.assertEqual(self.sql("SET hevo.enable_skip_scan = off;" + query), rows)
 
     def test_a_generic_plan(self):
