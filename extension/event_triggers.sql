@@ -27,6 +27,9 @@ CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE
     EXECUTE FUNCTION hevo_internal.check_new_feeder();
 CREATE EVENT TRIGGER hevo_history_guard ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.guard_restored_history();
+CREATE EVENT TRIGGER hevo_history_staged ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER')
+    EXECUTE FUNCTION hevo_internal.keep_attached();
 CREATE EVENT TRIGGER hevo_history_drop ON sql_drop
     EXECUTE FUNCTION hevo_internal.follow_drop();
 

@@ -1,5 +1,11 @@
 
--- Loads what is written to a staging table.
+-- Loads what is written to a staging table. src/sources/loading/attachment.h describes the triggers.
+
+CREATE OR REPLACE FUNCTION hevo_internal.complete_attachment(staged regclass, trigger_name name) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_complete_attachment' LANGUAGE c STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.keep_attached() RETURNS event_trigger
+    AS 'MODULE_PATHNAME', 'hevo_keep_attached' LANGUAGE c;
 
 CREATE OR REPLACE FUNCTION hevo.attach(
     history regclass, staged regclass, on_error text DEFAULT 'stop', format text DEFAULT 'rows',
@@ -8,17 +14,14 @@ RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     settings hevo_internal.settings := hevo_internal.settings_to_feed(history, staged, 'staged', tracks => false);
-    member regclass;
+    trigger_name name := 'hevo_load_' || hevo_internal.compact_id(settings);
 BEGIN
     on_error := coalesce(on_error, 'stop');
     format := coalesce(format, 'rows');
     PERFORM hevo_internal.check_attachment(history, staged, on_error, format, object);
-    -- An INSERT fires the statement triggers of the table that it names, and of no other in its tree.
-    FOR member IN SELECT * FROM hevo_internal.partitions_of(staged) LOOP
-        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE AS hevo_new
-                        EXECUTE FUNCTION hevo_internal.load_inserted(%L, %L, %L, %L)',
-                       'hevo_load_' || hevo_internal.compact_id(settings), member, settings.id, on_error, format,
-                       coalesce(object, ''));
-    END LOOP;
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE AS hevo_staged
+                    EXECUTE FUNCTION hevo_internal.load_inserted(%L, %L, %L, %L)',
+                   trigger_name, staged, settings.id, on_error, format, coalesce(object, ''));
+    PERFORM hevo_internal.complete_attachment(staged, trigger_name);
 END $$;
-COMMENT ON FUNCTION hevo.attach IS 'load each INSERT or COPY into a staging table as one batch';
+COMMENT ON FUNCTION hevo.attach IS 'load the rows that each statement writes to a staging table as a batch';
