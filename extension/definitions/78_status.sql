@@ -56,6 +56,8 @@ BEGIN
         FROM trimmed
         $query$, history, memos)
     INTO loads, last_with_effect USING settings.id, before;
+    DELETE FROM hevo_internal.own_repeats r WHERE r.history = settings.id AND NOT EXISTS (
+        SELECT FROM hevo_internal.own_loads l WHERE l.history = settings.id AND l.load_id = r.original);
     UPDATE hevo_internal.own_settings s SET log_begins_at = greatest(s.log_begins_at, last_with_effect)
     WHERE s.id = settings.id;
     RETURN loads + rejects;
