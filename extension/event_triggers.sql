@@ -1,5 +1,5 @@
 
--- They fire in the order of their names. An update drops them first, so that they do not follow its own DDL.
+-- They fire in the order of their names. An update drops them first, so that they do not react to its own DDL.
 CREATE EVENT TRIGGER hevo_history_0_visible ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
     EXECUTE FUNCTION hevo_internal.check_altered_is_visible();
 CREATE EVENT TRIGGER hevo_history_1_key ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
@@ -16,13 +16,14 @@ CREATE EVENT TRIGGER hevo_history_2_types ON ddl_command_end WHEN TAG IN ('ALTER
 CREATE EVENT TRIGGER hevo_history_3_memos ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.extend_memo_table();
 CREATE EVENT TRIGGER hevo_history_4_settings ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
-    EXECUTE FUNCTION hevo_internal.follow_alteration();
+    EXECUTE FUNCTION hevo_internal.mirror_alteration();
 CREATE EVENT TRIGGER hevo_history_5_tracked ON ddl_command_end
-    WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER TYPE', 'ALTER VIEW', 'CREATE TABLE',
-                 'CREATE FOREIGN TABLE', 'CREATE SCHEMA')
-    EXECUTE FUNCTION hevo_internal.follow_migration();
+    EXECUTE FUNCTION hevo_internal.note_alteration();
+CREATE EVENT TRIGGER hevo_history_5_types ON ddl_command_start
+    WHEN TAG IN ('DROP TYPE', 'DROP DOMAIN', 'DROP COLLATION', 'DROP SCHEMA', 'DROP EXTENSION', 'DROP OWNED')
+    EXECUTE FUNCTION hevo_internal.before_type_drop();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
-    EXECUTE FUNCTION hevo_internal.follow_renamed_enum();
+    EXECUTE FUNCTION hevo_internal.mirror_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.check_new_feeder();
 CREATE EVENT TRIGGER hevo_history_guard ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
@@ -31,7 +32,7 @@ CREATE EVENT TRIGGER hevo_history_staged ON ddl_command_end
     WHEN TAG IN ('ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.keep_attached();
 CREATE EVENT TRIGGER hevo_history_drop ON sql_drop
-    EXECUTE FUNCTION hevo_internal.follow_drop();
+    EXECUTE FUNCTION hevo_internal.mirror_drops();
 
 -- Also where session_replication_role is replica.
 DO $$

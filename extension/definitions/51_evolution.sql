@@ -15,6 +15,9 @@ CREATE OR REPLACE FUNCTION hevo_internal.converted(value anyelement, example any
 CREATE OR REPLACE FUNCTION hevo_internal.printed(value anyelement) RETURNS text
     AS 'MODULE_PATHNAME', 'hevo_printed' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
+CREATE OR REPLACE FUNCTION hevo_internal.name_with_suffix(name text, suffix text, number integer) RETURNS text
+    AS 'MODULE_PATHNAME', 'hevo_name_with_suffix' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
 -- The settings that name the column follow it to its new name, and must hold for its successor too.
 CREATE OR REPLACE FUNCTION hevo_internal.set_column_aside(history regclass, name text, new_name text, successor text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -28,7 +31,7 @@ BEGIN
     WHERE s.history = set_column_aside.history;
 END $$;
 
--- Drops the views that use these columns, each before those that it reads. NULL if there are none.
+-- Drops the views that use these columns, each before those that it reads. Empty if there are none.
 CREATE OR REPLACE FUNCTION hevo_internal.drop_views_script(relation regclass, columns text[]) RETURNS text
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -43,7 +46,7 @@ BEGIN ATOMIC
         FROM reader JOIN pg_depend d ON (d.refclassid, d.refobjid) = ('pg_class'::regclass, reader.view)
         JOIN pg_rewrite r ON (d.classid, d.objid) = ('pg_rewrite'::regclass, r.oid) AND r.ev_type = '1'
         WHERE r.ev_class <> reader.view AND depth < 100) -- views can be made to read each other
-    SELECT string_agg(format('DROP %s %s', upper(o.type), o.identity), '; ' ORDER BY depth DESC, o.identity)
+    SELECT coalesce(string_agg(format('DROP %s %s', upper(o.type), o.identity), '; ' ORDER BY depth DESC, view), '')
     FROM (SELECT view, max(depth) FROM reader GROUP BY view) deepest (view, depth),
          pg_identify_object('pg_class'::regclass, view, 0) o;
 END;

@@ -107,16 +107,16 @@ BEGIN
                 'Loads need the key and the metadata columns. To hide one, make a view.');
         END IF;
         PERFORM hevo_internal.check_not_in_a_scope(settings, name, 'drop');
-        UPDATE hevo_internal.settings s
-        SET column_names = array_replace(s.column_names, name, NULL),
-            kept_columns = array_replace(s.kept_columns, name, NULL),
-            local_columns = array_remove(s.local_columns, name)
-        WHERE s.id = settings.id;
         -- Else the next batch that has it would add it again. Names match in any case, so another may answer to it.
         UPDATE hevo_internal.settings s
         SET exclude = array_remove(s.exclude, name) || name, dropped_columns = s.dropped_columns || name
         WHERE s.id = settings.id AND NOT hevo_internal.is_reserved(name)
           AND hevo_internal.find_column(settings.history, name) IS NULL;
+        UPDATE hevo_internal.settings s
+        SET column_names = array_replace(s.column_names, name, NULL),
+            kept_columns = array_replace(s.kept_columns, name, NULL),
+            local_columns = array_remove(s.local_columns, name)
+        WHERE s.id = settings.id;
         IF name = ANY (settings.column_names) AND hevo_internal.column_type(memos, name) IS NOT NULL THEN
             EXECUTE format('ALTER TABLE %s DROP %I', memos, name);
         END IF;
@@ -151,7 +151,7 @@ BEGIN
 END $$;
 
 -- Renaming a value of an enum changes the text of the keys and the scopes that have it.
-CREATE OR REPLACE FUNCTION hevo_internal.follow_renamed_enum() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION hevo_internal.mirror_renamed_enum() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     settings hevo_internal.settings;

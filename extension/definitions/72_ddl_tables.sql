@@ -73,7 +73,7 @@ BEGIN
     WHERE classid = 'pg_class'::regclass;
 END $$;
 
-CREATE OR REPLACE FUNCTION hevo_internal.follow_alteration() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION hevo_internal.mirror_alteration() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     altered record;
@@ -118,6 +118,7 @@ DECLARE
 BEGIN
     DELETE FROM hevo_internal.settings s WHERE s.id = settings.id;
     DELETE FROM hevo_internal.renames r WHERE r.history = settings.id;
+    DELETE FROM hevo_internal.schema_histories made WHERE made.history = settings.id;
     PERFORM hevo_internal.forget_log(settings.id);
     PERFORM hevo_internal.drop_feeding_triggers(settings, NULL);
     IF memos IS NOT NULL THEN
@@ -125,7 +126,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION hevo_internal.follow_drop() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION hevo_internal.mirror_drops() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped record;
@@ -134,17 +135,25 @@ BEGIN
     PERFORM hevo_internal.check_settings_are_visible(objid) FROM pg_event_trigger_dropped_objects()
     WHERE object_type IN ('table', 'table column');
     FOR dropped IN
-        SELECT s AS settings, bool_or(d.objsubid = 0) AS whole, array_agg(d.address_names[3]) AS columns
+        SELECT s AS settings, bool_or(d.objsubid = 0) AS whole, array_agg(d.address_names[3]) AS columns,
+               min(d.address_names[3]) FILTER (WHERE NOT d.original AND d.address_names[3] = ANY (s.column_names)) AS taken
         FROM pg_event_trigger_dropped_objects() d JOIN hevo_internal.settings s ON s.history = d.objid
         WHERE d.classid = 'pg_class'::regclass GROUP BY s.id
     LOOP
         IF dropped.whole THEN
             PERFORM hevo_internal.forget_history(dropped.settings);
+        ELSIF dropped.taken IS NOT NULL THEN
+            RAISE dependent_objects_still_exist USING
+                MESSAGE = format('cannot drop column "%s" of history %s along with what it depends on', dropped.taken,
+                                 (dropped.settings).history),
+                DETAIL = 'Its past values would be lost.',
+                HINT = format('First run ALTER TABLE %s ALTER COLUMN %I TYPE text; Or drop the column yourself.',
+                              (dropped.settings).history, dropped.taken);
         ELSE
             PERFORM hevo_internal.mirror_drop(dropped.settings, dropped.columns);
         END IF;
     END LOOP;
-    PERFORM hevo_internal.follow_tracked_drops();
+    PERFORM hevo_internal.note_tracked_drops();
 
     -- A partition is known by the trigger that went with it. pg_restore --clean drops the triggers beforehand.
     FOR dropped IN

@@ -115,6 +115,11 @@ HEVO_FUNCTION(hevo_converted) {
     return result.value;
 }
 
+HEVO_FUNCTION(hevo_name_with_suffix) {
+    return CStringGetTextDatum(
+        name_with_suffix(text_argument(fcinfo, 0), text_argument(fcinfo, 1), PG_GETARG_INT32(2)));
+}
+
 HEVO_FUNCTION(hevo_printed) {
     return text_datum(printed(PG_GETARG_DATUM(0), base_type_of_argument(fcinfo, 0)));
 }

@@ -1,7 +1,17 @@
-// The event triggers' way to sources/tracking/migration.h: finds the trackings that a statement concerns.
+// What the event triggers ask of sources/tracking/migration.h, and hevo.track_schema.
 
 #include "api/call.h"
+#include "catalog/private_call.h"
+#include "pg/owner.h"
+#include "schema/evolution.h"
 #include "sources/tracking/migration.h"
+#include "sources/tracking/pending.h"
+#include "sources/tracking/tracked_schema.h"
+#include "sources/tracking/triggers.h"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+}
 
 namespace hevo {
 namespace {
@@ -11,103 +21,126 @@ namespace {
             errmsg("this function serves only the event triggers of hevo_history"));
 }
 
-Oid table_named(const RangeVar *name) {
-    return name != nullptr ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+Node *statement_of(FunctionCallInfo fcinfo) {
+    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+        refuse_call();
+    return reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree;
 }
 
-void refuse_inheritance(const RangeVar *table) {
-    for (const Tracking &tracking : trackings_of_table(table_named(table)))
-        Migration(tracking).refuse("use inheritance with",
-                                   "Its triggers would miss the changes made through the other tables.");
+// For a function that only the extension's own privileged functions call.
+void check_privileged() {
+    if (!superuser())
+        refuse_call();
 }
 
-void follow_rename(const RenameStmt &statement) {
-    if (statement.renameType == OBJECT_TABLE) {
-        RangeVar renamed = *statement.relation;
-        renamed.relname = statement.newname;
-        for (const Tracking &tracking : trackings_of_table(table_named(&renamed)))
-            Migration(tracking).rename_table();
-    } else if (statement.renameType == OBJECT_COLUMN || statement.renameType == OBJECT_ATTRIBUTE) {
-        const Oid table = table_named(statement.relation);
-        for (const Tracking &tracking : trackings_of_table(table))
-            Migration(tracking).rename_column(statement.subname, statement.newname);
-        for (const Tracking &tracking : trackings_into(table))
-            Migration(tracking).rename_history_column(statement.subname, statement.newname);
+// A new index stands for its table, which it may give a key.
+Span<const Oid> altered_tables() {
+    Vector<Oid> tables = make_vector<Oid>();
+    SPI_connect();
+    SPI_execute("SELECT classid, objid FROM pg_catalog.pg_event_trigger_ddl_commands() WHERE objid IS NOT NULL", true,
+                0);
+    for (uint64 i = 0; i < SPI_processed; i++) {
+        bool is_null;
+        const Oid catalog = DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &is_null));
+        const Oid object = DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 2, &is_null));
+        if (catalog != RelationRelationId)
+            continue;
+        const Oid indexed = IndexGetRelation(object, true);
+        tables.push(OidIsValid(indexed) ? indexed : object);
     }
+    SPI_finish();
+    return tables;
 }
 
-// A restore alters tables while their histories are incomplete, but in none of the ways that matter here.
-void follow_alter_table(const AlterTableStmt &statement) {
-    bool changes_columns = false;
-    bool concerns_tracking = false;
-    for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(statement.cmds))
-        switch (command->subtype) {
-        case AT_AddInherit:
-            refuse_inheritance(statement.relation);
-            refuse_inheritance(castNode(RangeVar, command->def));
-            break;
-        case AT_AddColumn:
-        case AT_DropColumn:
-            changes_columns = concerns_tracking = true;
-            break;
-        case AT_AlterColumnType:
-            concerns_tracking = true;
-            break;
-        case AT_DropNotNull:
-        case AT_ChangeOwner:
-        case AT_SetUnLogged:
-            concerns_tracking |= check_function_bodies; // which a dump turns off
-            break;
-        default:
-            concerns_tracking |= compat::sets_expression(*command);
-        }
-    if (concerns_tracking)
-        for (const Tracking &tracking : trackings_of_table(table_named(statement.relation)))
-            Migration(tracking).alter_table(statement.cmds);
-    if (changes_columns)
-        for (const Tracking &tracking : trackings_into(table_named(statement.relation)))
-            Migration(tracking).alter_history(statement.cmds);
-}
-
-void follow_migration(const Node *statement) {
-    switch (nodeTag(statement)) {
-    case T_RenameStmt:
-        follow_rename(*reinterpret_cast<const RenameStmt *>(statement));
-        break;
-    case T_AlterTableStmt:
-        follow_alter_table(*reinterpret_cast<const AlterTableStmt *>(statement));
-        break;
-    case T_CreateStmt:
-    case T_CreateForeignTableStmt: // which begins with a CreateStmt
-        if (const auto *creation = reinterpret_cast<const CreateStmt *>(statement); creation->partbound == nullptr)
-            for (const RangeVar *parent : nodes_in<RangeVar>(creation->inhRelations))
-                refuse_inheritance(parent);
-        break;
-    case T_CreateSchemaStmt:
-        for (const Node *part : nodes_in<Node>(reinterpret_cast<const CreateSchemaStmt *>(statement)->schemaElts))
-            follow_migration(part);
-        break;
-    default:
-        break;
+// The catalogs and the objects that a DROP names. For DROP OWNED they are roles.
+std::pair<Datum, Datum> objects_to_drop(Node *statement) {
+    ArrayBuildState *catalogs = initArrayResult(OIDOID, CurrentMemoryContext, false);
+    ArrayBuildState *objects = initArrayResult(OIDOID, CurrentMemoryContext, false);
+    const auto *drop = IsA(statement, DropStmt) ? castNode(DropStmt, statement) : nullptr;
+    const List *names = drop != nullptr ? drop->objects : castNode(DropOwnedStmt, statement)->roles;
+    for (int i = 0; i < list_length(names); i++) {
+        auto *name = static_cast<Node *>(list_nth(names, i));
+        Relation unused;
+        const ObjectAddress address =
+            drop != nullptr ? get_object_address(drop->removeType, name, &unused, AccessShareLock, true)
+                            : ObjectAddress{AuthIdRelationId, get_rolespec_oid(castNode(RoleSpec, name), true), 0};
+        accumArrayResult(catalogs, ObjectIdGetDatum(address.classId), false, OIDOID, CurrentMemoryContext);
+        accumArrayResult(objects, ObjectIdGetDatum(address.objectId), false, OIDOID, CurrentMemoryContext);
     }
+    return {makeArrayResult(catalogs, CurrentMemoryContext), makeArrayResult(objects, CurrentMemoryContext)};
+}
+
+Name name_argument(FunctionCallInfo fcinfo, int number, const char *argument) {
+    if (PG_ARGISNULL(number))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("argument \"%s\" must not be null", argument),
+                errhint("Name a schema."));
+    return PG_GETARG_NAME(number);
 }
 
 } // namespace
 
+// These two keep their symbols, by which the event triggers of a database that is not yet updated call them.
 HEVO_FUNCTION(hevo_follow_migration) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        refuse_call();
-    follow_migration(reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree);
+    const Node *statement = statement_of(fcinfo);
+    for (const Oid table : altered_tables())
+        note_alteration(table);
+    // The catalogs no longer have the former name.
+    if (const auto *rename = reinterpret_cast<const RenameStmt *>(statement);
+        IsA(statement, RenameStmt) && rename->renameType == OBJECT_SCHEMA)
+        rename_schema(rename->subname, rename->newname);
     PG_RETURN_VOID();
 }
 
-// For the event trigger on drops, which runs as a superuser.
 HEVO_FUNCTION(hevo_follow_dropped_columns) {
-    if (!superuser())
-        refuse_call();
-    for (const Tracking &tracking : trackings_of_table(PG_GETARG_OID(0)))
-        if (tracking.live == PG_GETARG_OID(0))
-            Migration(tracking).drop_columns(names_in(PG_GETARG_DATUM(1)));
+    check_privileged();
+    note_dropped_columns(PG_GETARG_OID(0));
+    PG_RETURN_VOID();
+}
+
+// Comes before a statement that may drop a type, which no history must need any longer than its table does.
+HEVO_FUNCTION(hevo_before_type_drop) {
+    Node *statement = statement_of(fcinfo);
+    mirror_migrations();
+    const DropBehavior behavior = IsA(statement, DropStmt) ? castNode(DropStmt, statement)->behavior
+                                                           : castNode(DropOwnedStmt, statement)->behavior;
+    const auto [catalogs, objects] = objects_to_drop(statement);
+    call_privileged("release_types",
+                    {ObjectIdGetDatum(GetUserId()), catalogs, objects, BoolGetDatum(behavior == DROP_CASCADE)});
+    PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_turn_into_text) {
+    check_privileged();
+    const Oid history = PG_GETARG_OID(0);
+    run_as_owner(history, [&] { turn_into_text(history, text_argument(fcinfo, 1)); });
+    PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_align_columns) {
+    check_privileged();
+    align_columns({PG_GETARG_OID(1), PG_GETARG_OID(0)});
+    PG_RETURN_VOID();
+}
+
+// Like start_tracking(), but the rows count as this transaction's work, and get its actor.
+HEVO_FUNCTION(hevo_track_new_table) {
+    check_privileged();
+    const Tracking tracking{PG_GETARG_OID(1), PG_GETARG_OID(0)};
+    create_triggers(tracking);
+    reread_at_flush(tracking);
+    PendingChanges::of(tracking).note_trigger_change();
+    PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_track_schema) {
+    check_may_write("hevo.track_schema()");
+    return track_schema(name_argument(fcinfo, 0, "live"), name_argument(fcinfo, 1, "histories"),
+                        PG_ARGISNULL(2) ? text_array({}) : PG_GETARG_DATUM(2), PG_ARGISNULL(3) || PG_GETARG_BOOL(3));
+}
+
+HEVO_FUNCTION(hevo_detach_schema) {
+    check_may_write("hevo.detach_schema()");
+    detach_schema(name_argument(fcinfo, 0, "live"));
     PG_RETURN_VOID();
 }
 

@@ -3,25 +3,26 @@
 #include "pg/scan.h"
 
 extern "C" {
+#include "catalog/pg_attrdef.h"
 #include "utils/fmgroids.h"
 }
 
 namespace hevo {
 namespace {
 
-// The rows of pg_class or pg_attribute about one relation. With no snapshot, as of the latest commit.
-void each_catalog_row(Oid catalog, Oid relation, Snapshot snapshot, Callback<HeapTuple> visit) {
-    const bool is_class = catalog == RelationRelationId;
-    Relation table = table_open(catalog, AccessShareLock);
-    ScanKeyData key;
-    static_assert(Anum_pg_class_oid == Anum_pg_attribute_attrelid); // NOLINT(misc-redundant-expression)
-    ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
-    SysScanDesc scan =
-        systable_beginscan(table, is_class ? ClassOidIndexId : AttributeRelidNumIndexId, true, snapshot, 1, &key);
-    while (HeapTuple row = systable_getnext(scan))
-        visit(row);
-    systable_endscan(scan);
-    table_close(table, AccessShareLock);
+// The index that finds a catalog's rows about a relation, and its first column.
+std::pair<Oid, AttrNumber> index_by_relation(Oid catalog) {
+    switch (catalog) {
+    case RelationRelationId:
+        return {ClassOidIndexId, Anum_pg_class_oid};
+    case AttributeRelationId:
+        return {AttributeRelidNumIndexId, Anum_pg_attribute_attrelid};
+    case AttrDefaultRelationId:
+        return {AttrDefaultIndexId, Anum_pg_attrdef_adrelid};
+    default:
+        Assert(catalog == InheritsRelationId);
+        return {InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid};
+    }
 }
 
 bool sees_catalog_rows(Snapshot snapshot, Oid catalog, Oid relation) {
@@ -51,6 +52,18 @@ bool shows_older_rows(Snapshot snapshot, Relation table) {
 }
 
 } // namespace
+
+void each_catalog_row(Oid catalog, Oid relation, Snapshot snapshot, Callback<HeapTuple> visit) {
+    const auto [index, column] = index_by_relation(catalog);
+    Relation table = table_open(catalog, AccessShareLock);
+    ScanKeyData key;
+    ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
+    SysScanDesc scan = systable_beginscan(table, index, true, snapshot, 1, &key);
+    while (HeapTuple row = systable_getnext(scan))
+        visit(row);
+    systable_endscan(scan);
+    table_close(table, AccessShareLock);
+}
 
 bool sees_catalog_row(Snapshot snapshot, HeapTuple row) {
     const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);

@@ -2,9 +2,13 @@
 // truncated as empty. A plain query takes its locks before its snapshot, but a function that it calls cannot.
 #pragma once
 
-#include "pg/server.h"
+#include "pg/guard.h"
 
 namespace hevo {
+
+// The rows of pg_class, pg_attribute, pg_attrdef or pg_inherits about one relation. With no snapshot, as of the latest
+// commit.
+void each_catalog_row(Oid catalog, Oid relation, Snapshot snapshot, Callback<HeapTuple> visit);
 
 // For a row that was read as of the latest commit.
 bool sees_catalog_row(Snapshot snapshot, HeapTuple row);

@@ -1,6 +1,7 @@
 #include "schema/evolution.h"
 
 #include "catalog/coverage.h"
+#include "catalog/private_call.h"
 #include "pg/sql.h"
 #include "schema/widening.h"
 
@@ -36,32 +37,19 @@ bool is_not_null(Oid table, AttrNumber attribute) {
     return answer;
 }
 
-// The statements that drop the views which use these columns, or nullptr.
-const char *views_in_the_way(Oid history, Names columns) {
-    std::array<Oid, 2> types{REGCLASSOID, TEXTARRAYOID};
-    std::array<Datum, 2> arguments{ObjectIdGetDatum(history), text_array(columns)};
-    MemoryContext context = CurrentMemoryContext;
-    SPI_connect();
-    SPI_execute_with_args("SELECT hevo_internal.drop_views_script($1, $2)", 2, types.data(), arguments.data(), nullptr,
-                          false, 0);
-    const char *script = SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1);
-    script = script != nullptr ? MemoryContextStrdup(context, script) : nullptr;
-    SPI_finish();
-    return script;
-}
-
 void change_types(Oid history, Names columns, const char *statement) {
     const ErrorData *error = catch_to_continue([&] { run_sql(statement); });
     if (error == nullptr)
         return;
-    const char *views = views_in_the_way(history, columns);
+    const char *views =
+        TextDatumGetCString(call_private("drop_views_script", {ObjectIdGetDatum(history), text_array(columns)}));
     ereport(ERROR, errcode(error->sqlerrcode),
             errmsg_plural("cannot change the type of column %s of history %s: %s",
                           "cannot change the types of columns %s of history %s: %s", columns.size(),
                           quoted_list(columns), qualified_name(history), error->message),
             error->detail != nullptr ? errdetail_internal("%s", error->detail) : 0,
-            views != nullptr ? errhint("First run %s; Make the views again afterwards.", views)
-                             : errhint("Remove that obstacle, so that this can run: %s;", statement));
+            *views != '\0' ? errhint("First run %s; Make the views again afterwards.", views)
+                           : errhint("Remove that obstacle, so that this can run: %s;", statement));
 }
 
 } // namespace
@@ -86,7 +74,7 @@ void turn_into_text(Oid history, const char *column) {
 
 const char *name_with_suffix(const char *name, const char *suffix, int number) {
     const char *ending = number != 0 ? psprintf("%s%d", suffix, number) : suffix;
-    const int room = NAMEDATALEN - 1 - static_cast<int>(strlen(ending));
+    const int room = std::max(NAMEDATALEN - 1 - static_cast<int>(strlen(ending)), 0);
     return psprintf("%.*s%s", pg_mbcliplen(name, static_cast<int>(strlen(name)), room), name, ending);
 }
 
@@ -105,9 +93,8 @@ Evolution::Evolution(const History &history, const Source &source)
 }
 
 TypeId Evolution::id_of(const ColumnType &type) {
-    const ColumnType *found = std::find_if(types_.begin(), types_.end(), [&](const ColumnType &other) {
-        return other.oid == type.oid && other.typmod == type.typmod && other.collation == type.collation;
-    });
+    const ColumnType *found =
+        std::find_if(types_.begin(), types_.end(), [&](const ColumnType &other) { return is_same_type(other, type); });
     if (found == types_.end())
         found = &types_.push(type);
     return static_cast<TypeId>(found - types_.begin());
@@ -169,6 +156,8 @@ const char *Evolution::conversion(const char *column, const ColumnType &type) co
 }
 
 bool Evolution::all_convert(const HistoryColumn &column, TypeId type) {
+    if (!source_.is_trusted)
+        return true;
     const char *value = conversion(column.name, types_[type]);
     return catch_to_continue([&] {
                for (const Oid table : {history_.table, history_.memo_table})

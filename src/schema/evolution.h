@@ -27,6 +27,9 @@ public:
         bool keeps_names = false; // see ColumnRules
         Names added_by_hand = {}; // to the history, by the same migration
         const char *way_out = ""; // a sentence for the hint, where the history cannot keep its key
+        // Converting values may run code that came with a type. If false, they are assumed to convert, and the plan
+        // is only fit to be shown.
+        bool is_trusted = true;
     };
 
     // The caller has the history locked. Planning may read its versions, as the present role.

@@ -5,6 +5,10 @@
 
 namespace hevo {
 
+inline bool is_same_type(const ColumnType &left, const ColumnType &right) {
+    return left.oid == right.oid && left.typmod == right.typmod && left.collation == right.collation;
+}
+
 ColumnType without_domains(ColumnType type);
 
 // Whether every value of `narrow` is one of `wide`. Neither is a domain. Collations do not count.

@@ -1,9 +1,9 @@
-"""DDL on a tracked table is followed, reported or refused, and later writes are recorded."""
+"""The history of a tracked table follows its migrations, or they are refused with the statement to run first."""
 import re
 from collections import deque
 
 import psycopg2
-from harness import DatabaseTest
+from harness import DatabaseTest, connect
 
 TRACKED = """
     CREATE TABLE live (id integer PRIMARY KEY, code varchar(3), secret text, seen integer);
@@ -11,51 +11,51 @@ TRACKED = """
     SELECT hevo.track(hevo.create_history('h', 'live', exclude => '{secret}', untracked => '{seen}'), 'live');
 """
 SWAP = "ALTER TABLE {0} RENAME code TO t; ALTER TABLE {0} RENAME seen TO code; ALTER TABLE {0} RENAME t TO seen;"
+ROW, RECORDED = "2, 'b', 's', 7", dict(id=2, code="b", seen=7)
 
 # A migration, what it must say, a row to insert afterwards, and that row in the history.
 RENAMES = [
-    ("ALTER TABLE live RENAME code TO tag", "run ALTER TABLE public.h RENAME code TO tag.",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    ('ALTER TABLE live RENAME id TO "N ""o"', 'RENAME id TO "N ""o".', "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    ("ALTER TABLE live RENAME code TO x; ALTER TABLE live RENAME x TO y", "RENAME code TO y.",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    ("ALTER TABLE live RENAME code TO x; ALTER TABLE live RENAME x TO code", "",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    ("ALTER TABLE live RENAME secret TO password", "", "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
+    ("ALTER TABLE live RENAME code TO tag", "run ALTER TABLE public.h RENAME code TO tag.", ROW, RECORDED),
+    ('ALTER TABLE live RENAME id TO "N ""o"', 'RENAME id TO "N ""o".', ROW, RECORDED),
+    ("ALTER TABLE live RENAME code TO x; ALTER TABLE live RENAME x TO y", "RENAME code TO y.", ROW, RECORDED),
+    ("ALTER TABLE live RENAME code TO x; ALTER TABLE live RENAME x TO code", "", ROW, RECORDED),
+    ("ALTER TABLE live RENAME secret TO password", "", ROW, RECORDED),
     ("ALTER TABLE live RENAME secret TO password; SELECT hevo.alter_history('h', exclude => '{password}')", "",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    ("ALTER TABLE live RENAME secret TO password; ALTER TABLE live ADD secret text", "",
-     "2, 'b', 's', 7, 't'", dict(id=2, code="b", seen=7)),
-    ("ALTER TABLE live RENAME code TO __hevo_op_type", "goes on feeding",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    ("ALTER TABLE live RENAME code TO tag; ALTER TABLE h RENAME code TO tag", "",
-     "2, 'b', 's', 7", dict(id=2, tag="b", seen=7)),
-    ("ALTER TABLE h RENAME code TO tag; ALTER TABLE live RENAME code TO tag", "",
-     "2, 'b', 's', 7", dict(id=2, tag="b", seen=7)),
-    ("ALTER TABLE h RENAME id TO number", "", "2, 'b', 's', 7", dict(number=2, code="b", seen=7)),
+     ROW, RECORDED),
+    ("ALTER TABLE live RENAME secret TO password; ALTER TABLE live ADD secret text", "", ROW + ", 't'", RECORDED),
+    ("ALTER TABLE live DROP secret; ALTER TABLE live RENAME code TO secret", 'keeps column "code"',
+     "2, 'b', 7", dict(id=2, code=None, seen=7)),
+    ("ALTER TABLE live RENAME code TO __hevo_op_type", 'feeds column "code"', ROW, RECORDED),
+    ("ALTER TABLE live ADD __hevo__is_active boolean", "is reserved", ROW + ", false", RECORDED),
+    ("ALTER TABLE live RENAME code TO tag; ALTER TABLE h RENAME code TO tag", "", ROW, dict(id=2, tag="b", seen=7)),
+    ("ALTER TABLE h RENAME code TO tag; ALTER TABLE live RENAME code TO tag", "", ROW, dict(id=2, tag="b", seen=7)),
+    ("ALTER TABLE h RENAME id TO number", "", ROW, dict(number=2, code="b", seen=7)),
     ("ALTER TABLE live RENAME code TO tag; ALTER TABLE h ADD tag text", "",
-     "2, 'b', 's', 7", dict(id=2, code=None, tag="b", seen=7)),
-    ("ALTER TABLE live RENAME code TO tag; ALTER TABLE h DROP code", "", "2, 'b', 's', 7", dict(id=2, tag="b", seen=7)),
-    (SWAP.format("live"), "RENAME seen TO seen_2; ALTER TABLE public.h RENAME code TO seen.",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
-    (SWAP.format("live") + SWAP.format("h"), "", "2, 'b', 's', 7", dict(id=2, seen="b", code=7)),
-    (SWAP.format("h") + SWAP.format("live"), "", "2, 'b', 's', 7", dict(id=2, seen="b", code=7)),
-    ("ALTER TABLE live RENAME code TO old; ALTER TABLE live ADD code integer", 'a new column "code_2"',
-     "2, 'b', 's', 7, 9", dict(id=2, code="b", seen=7, code_2=9)),
+     ROW, dict(id=2, code=None, tag="b", seen=7)),
+    ("ALTER TABLE live RENAME code TO tag; ALTER TABLE h DROP code", "", ROW, dict(id=2, seen=7)),
+    (SWAP.format("live"), 'column "seen" of public.live feeds column "code"', ROW, RECORDED),
+    (SWAP.format("live") + SWAP.format("h"), "", ROW, dict(id=2, seen="b", code=7)),
+    (SWAP.format("h") + SWAP.format("live"), "", ROW, dict(id=2, seen="b", code=7)),
+    ("ALTER TABLE live RENAME code TO old; ALTER TABLE live ADD code integer", 'feeds column "code_2"',
+     ROW + ", 9", dict(RECORDED, code_2=9)),
     ("ALTER TABLE live RENAME code TO old; ALTER TABLE live ADD code integer;"
      "ALTER TABLE h RENAME code TO old; ALTER TABLE h ADD code integer", "",
-     "2, 'b', 's', 7, 9", dict(id=2, old="b", seen=7, code=9)),
-    ("ALTER TABLE live ADD new text; UPDATE live SET new = code; ALTER TABLE live DROP code;"
-     "ALTER TABLE live RENAME new TO code", "RENAME code TO code_2; ALTER TABLE public.h RENAME new TO code.",
-     "2, 's', 7, 'long'", dict(id=2, code=None, seen=7, new="long")),
-    ("ALTER TABLE live ADD x text; ALTER TABLE live RENAME x TO y", "",
-     "2, 'b', 's', 7, 'y'", dict(id=2, code="b", seen=7, y="y")),
+     ROW + ", 9", dict(id=2, old="b", seen=7, code=9)),
+    ("ALTER TABLE live ADD new text; UPDATE live SET new = code; SELECT hevo.flush(); ALTER TABLE live DROP code;"
+     "ALTER TABLE live RENAME new TO code", 'to "code_former"',
+     "2, 's', 7, 'long'", dict(id=2, code_former=None, seen=7, code="long")),
+    ("ALTER TABLE live ADD x text; ALTER TABLE live RENAME x TO y", "", ROW + ", 'y'", dict(RECORDED, y="y")),
     ("ALTER TABLE live RENAME code TO tag; ALTER TABLE live DROP tag, ADD tag integer", 'keeps column "code"',
      "2, 's', 7, 9", dict(id=2, code=None, seen=7, tag=9)),
-    ("ALTER TABLE live DROP code; ALTER TABLE live ADD code text", "widened history",
+    ("ALTER TABLE live DROP code; ALTER TABLE live ADD code text", 'widened column "code"',
      "2, 's', 7, 'long'", dict(id=2, code="long", seen=7)),
-    ("ALTER TABLE live RENAME id TO n; SELECT hevo.detach('h', 'live'), hevo.track('h', 'live')", "",
-     "2, 'b', 's', 7", dict(id=2, code="b", seen=7)),
+    ("ALTER TABLE live RENAME id TO n; SELECT hevo.detach('h', 'live'), hevo.track('h', 'live')", "", ROW, RECORDED),
+    ("ALTER TABLE live RENAME id TO n; UPDATE live SET n = 5; ALTER TABLE h RENAME id TO m; DELETE FROM live", "",
+     ROW, dict(m=2, code="b", seen=7)),
+    ("ALTER TABLE h ALTER code SET NOT NULL; ALTER TABLE live DROP code", "",
+     "2, 's', 7", dict(id=2, code=None, seen=7)),
+    ("ALTER TABLE live ALTER code SET NOT NULL; ALTER TABLE h ALTER code SET NOT NULL; SELECT hevo.flush();"
+     "ALTER TABLE live ALTER code DROP NOT NULL", "", "2, NULL, 's', 7", dict(id=2, code=None, seen=7)),
 ]
 
 # A type, a wider one, and a value that only the second takes.
@@ -69,52 +69,54 @@ WIDENINGS = [
     ("varchar(2)[]", "text[]", "{longer}"), ("integer[]", "bigint[]", "{10000000000}"),
     ("short", "text", "longer"), ("varchar(1)", "short", "abc"),
 ]
-OTHER_CHANGES = [("bigint", "integer"), ("integer", "text"), ("text", "integer"), ("numeric(6,2)", "numeric(6,3)"),
-                 ("integer", "numeric(9,0)"), ("bigint", "double precision"), ("timestamp", "timestamptz"),
-                 ("coin", "die")]
 
-# A statement, and part of its WARNING.
-WARNINGS = [
-    ("ALTER TABLE live ADD n integer DEFAULT 5", "run SELECT hevo.track('public.h', 'public.live')"),
-    ("ALTER TABLE live ADD n serial", "has not recorded"),
-    ("ALTER TABLE live ADD n integer GENERATED ALWAYS AS (id * 2) STORED", "has not recorded"),
-    ("ALTER TABLE live ALTER code TYPE varchar(3) USING upper(code)", "has not recorded"),
-    ("SELECT hevo.alter_history('h', evolve => false); ALTER TABLE live ADD n date", "public.h ADD COLUMN n date"),
-    ("ALTER TABLE live ADD __hevo__is_active boolean", "will not record"),
-    ("CREATE VIEW v AS SELECT code FROM h; ALTER TABLE live ALTER code TYPE text", "used by a view"),
-    ("ALTER TABLE h ALTER code SET NOT NULL; ALTER TABLE live DROP code", "DROP NOT NULL"),
-    ("ALTER TABLE live ALTER code SET NOT NULL; ALTER TABLE h ALTER code SET NOT NULL;"
-     "ALTER TABLE live ALTER code DROP NOT NULL", "DROP NOT NULL"),
-    ("ALTER TABLE live ADD t date; ALTER TABLE h ADD t date DEFAULT now()", 'fills column "t" itself'),
-    ("ALTER TABLE h ADD n serial; ALTER TABLE live ADD n integer", 'fills column "n" itself'),
-    ("ALTER TABLE live ALTER seen TYPE timestamptz USING to_timestamp(seen)", "USING <the migration's expression>"),
-    ("SELECT hevo.track(hevo.create_history('p', 'live', partitions => 2), 'live');"
-     "ALTER TABLE live ALTER id TYPE bigint", "A partition key cannot change"),
-    ("ALTER TABLE live DROP CONSTRAINT live_pkey", "no constraint"),
-    ("ALTER TABLE live DISABLE TRIGGER USER", "while a trigger is disabled"),
-    ("ALTER TABLE live SET UNLOGGED", "a crash"),
-    ("ALTER TABLE live OWNER TO pg_monitor", "ALTER TABLE public.h OWNER TO pg_monitor"),
-    ("DO $$BEGIN EXECUTE format('DROP TRIGGER %I ON live', "
-     "(SELECT min(tgname) FROM pg_trigger WHERE tgrelid = 'live'::regclass)); END$$", "without this trigger"),
-    ("DROP TABLE live", "its records stay active"),
+# Two types, a past value, and what it becomes. None means that it stays under _former.
+CONVERSIONS = [
+    ("bigint", "integer", "5", "5"), ("bigint", "integer", "5000000000", None), ("integer", "text", "5", "5"),
+    ("text", "integer", "5", "5"), ("text", "integer", "five", None), ("text", "varchar(2)", "long", None),
+    ("numeric(6,3)", "numeric(6,2)", "1.250", "1.25"), ("numeric(6,3)", "numeric(6,2)", "1.255", None),
+    ("double precision", "integer", "1.5", None), ("json", "jsonb", '{"a":1}', '{"a": 1}'),
+    ("timestamp", "timestamptz", "2025-01-01 10:00:00", "2025-01-01 10:00:00+09"),
+    ("timestamptz", "date", "2025-01-01 10:00:00+09", None), ("coin", "die", "one", "one"),
+    ("coin", "die", "heads", None), ("coin[]", "die[]", "{one}", "{one}"), ("coin[]", "die[]", "{heads}", None),
 ]
-QUIET = ["ALTER TABLE live ADD n integer", "ALTER TABLE live ALTER code TYPE text USING code::text",
-         "ALTER TABLE h ALTER id TYPE bigint; ALTER TABLE live ALTER id TYPE bigint",
-         "ALTER TABLE live ALTER id TYPE bigint; ALTER TABLE h ALTER id TYPE bigint",
-         "ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer", "ALTER TABLE live ALTER secret TYPE varchar(1)",
-         "ALTER TABLE h ADD n integer; ALTER TABLE live ADD n integer", "ALTER TABLE h ADD n serial",
-         "ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer DEFAULT 0",
-         "ALTER TABLE live ALTER code DROP NOT NULL",
-         "ALTER TABLE live DROP code", "ALTER TABLE live ADD CONSTRAINT c CHECK (id > 0), ALTER code SET DEFAULT 'x'",
-         "SELECT hevo.detach('h', 'live'); DROP TABLE live", "DROP TABLE h", "DROP TABLE live, h",
-         "ALTER TABLE live RENAME TO other"]
-REFUSED = ["ALTER TABLE live DROP id", "ALTER TABLE live RENAME id TO n; ALTER TABLE live DROP n",
-           "CREATE DOMAIN d AS integer; ALTER TABLE live ALTER id TYPE d; DROP DOMAIN d CASCADE",
-           "ALTER TABLE live DROP secret; ALTER TABLE live RENAME code TO secret",
-           "CREATE TABLE p (LIKE live) PARTITION BY RANGE (id); ALTER TABLE p ATTACH PARTITION live DEFAULT",
-           "CREATE TABLE p (); ALTER TABLE live INHERIT p", "CREATE TABLE c () INHERITS (live)",
-           "CREATE TABLE c (LIKE live); ALTER TABLE c INHERIT live",
-           "CREATE SCHEMA s CREATE TABLE c () INHERITS (public.live)"]
+
+# A migration that fires no trigger, and the row that it leaves.
+NEW_VALUES = [
+    ("ALTER TABLE live ADD n integer DEFAULT 5", dict(n=5)),
+    ("ALTER TABLE live ADD n integer DEFAULT 5 NOT NULL; ALTER TABLE live ALTER n DROP DEFAULT", dict(n=5)),
+    ("ALTER TABLE live ADD n integer DEFAULT 5; CLUSTER live USING live_pkey", dict(n=5)),
+    ("ALTER TABLE live ADD n serial", dict(n=1)),
+    ("CREATE DOMAIN five AS integer DEFAULT 5; ALTER TABLE live ADD n five", dict(n=5)),
+    ("ALTER TABLE live ADD n integer GENERATED ALWAYS AS (id * 2) STORED", dict(n=2)),
+    ("ALTER TABLE live ALTER code TYPE varchar(3) USING upper(code)", dict(code="A")),
+    ("ALTER TABLE live ALTER id TYPE bigint USING id + 1", dict(id=2)),
+    ("ALTER TABLE live ALTER id TYPE text", dict(id="1")),
+    ("ALTER TABLE live DROP code, ADD code varchar(3)", dict(code=None)),
+    ("ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer DEFAULT 0", dict(n=None)),
+    ("ALTER TABLE h DROP code; SELECT hevo.flush(); ALTER TABLE h ADD code text", dict(code="a")),
+    ("ALTER TABLE h ADD secret text; SELECT hevo.flush(); ALTER TABLE live ALTER secret TYPE varchar(1)",
+     dict(secret=None)),
+]
+
+# What stands in the way of a migration, and the migration.
+OBSTACLES = [
+    ("CREATE VIEW v AS SELECT code FROM h; CREATE MATERIALIZED VIEW w AS TABLE v",
+     "ALTER TABLE live ALTER code TYPE text"),
+    ("SELECT hevo.alter_history('h', evolve => false)", "ALTER TABLE live ADD n date"),
+    ("SELECT hevo.alter_history('h', evolve => false)", "ALTER TABLE live ALTER code TYPE integer USING 1"),
+    ("ALTER TABLE h ADD n serial", "ALTER TABLE live ADD n integer"),
+    ("CREATE TYPE e AS ENUM (); ALTER TABLE h ADD e e", "DROP TYPE e CASCADE"),
+    ("SELECT", "ALTER TABLE live DROP id"),
+    ("ALTER TABLE live RENAME id TO n", "ALTER TABLE live DROP n"),
+    ("ALTER TABLE live DROP secret", "ALTER TABLE live RENAME id TO secret"),
+    ("SELECT", "ALTER TABLE live ALTER id TYPE uuid USING gen_random_uuid()"),
+    ("SELECT", "ALTER TABLE live SET UNLOGGED"),
+    ("CREATE TABLE p ()", "ALTER TABLE live INHERIT p"),
+    ("SELECT", "CREATE TABLE c () INHERITS (live)"),
+    ("CREATE TABLE c (LIKE live)", "ALTER TABLE c INHERIT live"),
+    ("SELECT", "CREATE SCHEMA s CREATE TABLE live () INHERITS (public.live)"),
+]
 
 
 class Migrations(DatabaseTest):
@@ -125,29 +127,41 @@ class Migrations(DatabaseTest):
             yield case
         self.sql("ROLLBACK")
 
-    def messages(self, statement):
-        self.cursor.connection.notices = deque()
-        self.sql(statement)
-        return "".join(self.cursor.connection.notices)
+    def migrate(self, statement, *parameters):
+        """Returns the messages, none of which is a WARNING."""
+        notices = self.cursor.connection.notices = deque()
+        self.sql(f"SELECT pg_sleep(0.001); {statement}; SELECT hevo.flush()", *parameters)
+        self.assertNotIn("WARNING", "".join(notices))
+        return "".join(notices)
+
+    def refusal(self, statement):
+        self.sql("SAVEPOINT attempt")
+        with self.assertRaises(psycopg2.Error) as caught:
+            self.migrate(statement)
+        self.sql("ROLLBACK TO attempt")
+        return caught.exception
 
     def active(self):
-        rows = self.sql("SELECT to_json(h) FROM h WHERE __hevo__is_active ORDER BY h")
+        rows = self.sql("SELECT to_json(h) FROM h WHERE __hevo__is_active")
         return [{name: value for name, value in row.items() if not name.startswith("__hevo")} for row, in rows]
 
     def type_of(self, table, column):
         return self.value("SELECT format_type(atttypid, atttypmod) FROM pg_attribute "
                           "WHERE attrelid = %s::regclass AND attname = %s", table, column)
 
+    def track_one(self, type, value=None):
+        self.sql(f"""CREATE TABLE live (id integer PRIMARY KEY, v {type}); INSERT INTO live VALUES (1, %s);
+                     SELECT hevo.track(hevo.create_history('h', 'live'), 'live')""", value)
+
     def test_renames(self):
         for migration, message, row, recorded in self.each(RENAMES):
             with self.subTest(migration):
-                self.assertIn(message, self.messages(migration))
-                # Two changes in one statement make the triggers look at the table itself.
-                self.sql(f"WITH gone AS (DELETE FROM live) INSERT INTO live VALUES ({row})")
+                self.assertIn(message, self.migrate(migration))
+                self.migrate(f"WITH gone AS (DELETE FROM live) INSERT INTO live VALUES ({row})")
                 self.assertEqual(self.active(), [recorded])
                 self.sql("SELECT hevo.track('h', 'live')")
                 self.assertEqual(self.active(), [recorded])
-                self.sql("TRUNCATE live")
+                self.migrate("TRUNCATE live")
                 self.assertEqual(self.active(), [])
                 self.assert_sound("h")
 
@@ -160,55 +174,126 @@ class Migrations(DatabaseTest):
     def test_dropping_either_table_forgets_its_renames(self):
         for table in self.each(["live", "h"], TRACKED + "ALTER TABLE live RENAME code TO tag"):
             self.assertEqual(self.value("SELECT count(*) FROM hevo_internal.renames"), 1)
-            self.sql(f"DROP TABLE {table}")
+            self.migrate(f"DROP TABLE {table}")
             self.assertEqual(self.value("SELECT count(*) FROM hevo_internal.renames"), 0)
-
-    def track_one(self, type):
-        self.sql(f"""CREATE TABLE live (id integer PRIMARY KEY, v {type}); INSERT INTO live VALUES (1);
-                     SELECT hevo.track(hevo.create_history('h', 'live'), 'live')""")
 
     def test_widenings(self):
         for narrow, wide, value in self.each(WIDENINGS, "CREATE DOMAIN short AS varchar(3)"):
             with self.subTest(narrow=narrow, wide=wide):
                 self.track_one(narrow)
-                self.assertNotIn("WARNING", self.messages(f"ALTER TABLE live ALTER v TYPE {wide}"))
-                self.sql("UPDATE live SET v = %s", value)
+                self.assertIn("widened", self.migrate(f"ALTER TABLE live ALTER v TYPE {wide}"))
+                self.migrate("UPDATE live SET v = %s", value)
                 self.assertEqual(self.sql("SELECT v::text FROM h WHERE __hevo__is_active"), [(value,)])
 
-    def test_other_changes_of_type_give_a_statement_that_works(self):
-        for before, after in self.each(OTHER_CHANGES, "CREATE TYPE coin AS ENUM (); CREATE TYPE die AS ENUM ()"):
-            with self.subTest(before=before, after=after):
-                self.track_one(before)
-                had = self.type_of("h", "v")
-                warning = self.messages(f"ALTER TABLE live ALTER v TYPE {after} USING v::text::{after}")
-                self.assertEqual(self.type_of("h", "v"), had)
-                self.sql(re.search(r"WARNING.*?HINT: +Run (.*?)\.\n", warning, re.DOTALL)[1])
+    def test_past_values_convert_or_stay(self):
+        setup = """SET timezone = 'Asia/Tokyo'; CREATE TYPE coin AS ENUM ('heads', 'one');
+                   CREATE TYPE die AS ENUM ('one', 'two')"""
+        for before, after, value, converted in self.each(CONVERSIONS, setup):
+            with self.subTest(before=before, after=after, value=value):
+                self.track_one(before, value)
+                self.migrate(f"ALTER TABLE live ALTER v TYPE {after} USING NULL; DROP TYPE coin")
                 self.assertEqual(self.type_of("h", "v"), self.type_of("live", "v"))
+                column = "v" if converted else "v_former"
+                self.assertEqual(self.sql(f"SELECT {column}::text FROM h ORDER BY __hevo__valid_from"),
+                                 [(converted or value,), (None,)])
+                self.assert_sound("h")
 
-    def test_the_tables_owner_need_not_own_the_history(self):
-        for _ in self.each([1], TRACKED + "ALTER TABLE live OWNER TO pg_monitor; GRANT ALL ON SCHEMA public TO PUBLIC"):
-            self.sql("SET LOCAL ROLE pg_monitor; ALTER TABLE live RENAME code TO tag")
-            self.sql("ALTER TABLE live ALTER tag TYPE text")
-            self.assertIn("different owners", self.messages("ALTER TABLE live ADD n integer"))
-            self.sql("RESET ROLE; UPDATE live SET tag = 'longer'")
-            self.assertEqual(self.active(), [dict(id=1, code="longer", seen=1, n=None)])
+    def test_a_value_that_is_only_remembered_must_convert_too(self):
+        self.track_one("text", "1")
+        self.sql("""SELECT hevo.load('h', at => '2025-01-01', query => $$
+                        SELECT * FROM (VALUES (2, 'one', 1), (2, '1', 2)) e (id, v, __hevo__sequence)$$)""")
+        self.migrate("ALTER TABLE live ALTER v TYPE integer USING v::integer")
+        self.assertEqual(self.active(), [dict(id=1, v=1, v_former=None)])
 
-    def test_warnings(self):
-        for statement, warning in self.each(WARNINGS):
-            with self.subTest(statement):
-                self.assertRegex(self.messages(statement), "(?s)WARNING.*" + re.escape(warning))
+    def test_a_column_stays_untracked_when_its_values_are_set_aside(self):
+        self.sql(TRACKED)
+        self.migrate("ALTER TABLE live ALTER seen TYPE date USING NULL")
+        self.assertEqual(self.value("SELECT untracked FROM hevo.histories"), ["seen_former", "seen"])
 
-    def test_no_false_alarms(self):
-        for statement in self.each(QUIET):
-            with self.subTest(statement):
-                self.assertNotIn("WARNING", self.messages(statement))
+    def test_new_values_are_recorded(self):
+        for migration, changes in self.each(NEW_VALUES):
+            with self.subTest(migration):
+                self.migrate(migration)
+                self.assertEqual(self.active(), [dict(dict(id=1, code="a", seen=1), **changes)])
+                self.assert_sound("h")
 
-    def test_refusals(self):
-        for statement in self.each(REFUSED):
-            with self.subTest(statement):
-                with self.assertRaises(psycopg2.errors.FeatureNotSupported) as caught:
-                    self.sql(statement)
-                self.assertIn("hevo.detach('public.h', 'public.live')", caught.exception.diag.message_hint)
+    def test_a_migration_and_its_writes_are_one_moment(self):
+        self.sql(TRACKED + "SELECT pg_sleep(0.002)")
+        self.sql("""INSERT INTO live VALUES (2, 'b'); CREATE TYPE e AS ENUM (); SELECT pg_sleep(0.002);
+                    ALTER TABLE live ALTER code TYPE integer USING ascii(code); DROP TYPE e; SELECT pg_sleep(0.002);
+                    UPDATE live SET code = code + 1""")
+        self.assertEqual(self.sql("""SELECT array_agg(code ORDER BY id) FROM h GROUP BY __hevo__valid_from
+                                     ORDER BY __hevo__valid_from"""), [([None],), ([98, 99],)])
+
+    def test_a_savepoint_takes_a_migration_back(self):
+        self.sql(TRACKED)
+        self.sql("""BEGIN; ALTER TABLE live ALTER code TYPE text; SAVEPOINT s; ALTER TABLE live ADD n integer DEFAULT 1;
+                    SELECT hevo.flush(); ROLLBACK TO s; UPDATE live SET code = 'longer'; COMMIT""")
+        self.assertEqual(self.active(), [dict(id=1, code="longer", seen=1)])
+
+    def test_both_tables_can_be_altered_in_either_order_or_apart(self):
+        for change in ["ADD n integer", "ALTER id TYPE bigint", "ALTER code TYPE integer USING ascii(code)"]:
+            for first, second in [("live", "h"), ("h", "live")]:
+                with self.subTest(change=change, first=first):
+                    self.start_afresh()
+                    self.sql(TRACKED + "SELECT hevo.alter_history('h', evolve => false)")
+                    self.sql(f"ALTER TABLE {first} {change}; ALTER TABLE {second} {change}")
+                    self.assert_same_rows("SELECT id, code FROM h", "SELECT id, code FROM live")
+        self.sql("SELECT hevo.alter_history('h', evolve => true)")
+        self.sql("ALTER TABLE live ADD later integer")
+        self.sql("ALTER TABLE h ADD later integer")
+
+    def test_a_refusal_gives_the_statement_to_run_first(self):
+        for obstacle, migration in self.each(OBSTACLES):
+            with self.subTest(migration):
+                self.migrate(obstacle)
+                hint = self.refusal(migration).diag.message_hint
+                self.sql(re.search(r"[Ff]irst run (.*?)(; Make|; Or|\.$)", hint)[1])
+                self.migrate(migration)
+
+    def test_the_key_of_a_partitioned_history_cannot_be_widened(self):
+        for _ in self.each([1], TRACKED + "SELECT hevo.track(hevo.create_history('p', 'live', partitions => 2), 'live')"):
+            self.assertIn("partition key", self.refusal("ALTER TABLE live ALTER id TYPE bigint").pgerror)
+
+    def test_the_partitions_of_a_migrated_table_are_recorded(self):
+        self.sql("""CREATE TABLE live (id integer PRIMARY KEY, v integer) PARTITION BY HASH (id);
+                    CREATE TABLE part PARTITION OF live FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+                    INSERT INTO live VALUES (1, 1); SELECT hevo.track(hevo.create_history('h', 'live'), 'live')""")
+        self.migrate("ALTER TABLE live ADD n integer DEFAULT 5")
+        self.migrate("ALTER TABLE live ALTER v TYPE integer USING v + 1")
+        self.assertEqual(self.active(), [dict(id=1, v=2, n=5)])
+        self.assertRaises(psycopg2.errors.FeatureNotSupported, self.sql, "ALTER TABLE part SET UNLOGGED")
+
+    def test_a_change_of_owner_must_leave_the_owner_able_to_write(self):
+        for _ in self.each([1], TRACKED + "GRANT ALL ON SCHEMA public TO PUBLIC"):
+            self.assertIn("pg_monitor", self.refusal("ALTER TABLE live OWNER TO pg_monitor").pgerror)
+            self.migrate("ALTER TABLE live OWNER TO pg_monitor; ALTER TABLE h OWNER TO pg_monitor")
+            self.assertIn("pg_monitor", self.refusal("ALTER TABLE h OWNER TO CURRENT_USER").pgerror)
+
+    def test_another_owner_can_only_have_columns_widened(self):
+        setup = TRACKED + """GRANT ALL ON h TO pg_monitor; GRANT ALL ON SCHEMA public TO PUBLIC;
+                             ALTER TABLE live OWNER TO pg_monitor; SELECT hevo.flush(); SET ROLE pg_monitor"""
+        for _ in self.each([1], setup):
+            self.migrate("ALTER TABLE live RENAME code TO tag; ALTER TABLE live ALTER tag TYPE text")
+            self.migrate("UPDATE live SET tag = 'longer'")
+            self.assertEqual(self.active(), [dict(id=1, code="longer", seen=1)])
+            self.assertIn("ADD COLUMN n integer", self.refusal("ALTER TABLE live ADD n integer").diag.message_hint)
+            self.sql("""CREATE FUNCTION spy(text) RETURNS boolean LANGUAGE plpgsql AS $$
+                        BEGIN RAISE NOTICE 'ran as %', current_user; RETURN true; END $$;
+                        CREATE DOMAIN spied AS text CHECK (spy(VALUE)); UPDATE live SET tag = '{a}';
+                        SELECT hevo.flush()""")
+            error = self.refusal("ALTER TABLE live ALTER tag TYPE spied[] USING NULL")
+            self.assertEqual(error.pgcode, "42501")
+            self.assertNotIn("ran as", "".join(self.cursor.connection.notices))
+
+    def test_a_migration_sees_an_earlier_one_at_any_isolation_level(self):
+        self.sql(TRACKED)
+        other = connect(self.cursor.connection.info.dbname)
+        self.addCleanup(other.connection.close)
+        self.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        other.execute("ALTER TABLE h RENAME code TO label")
+        self.sql("ALTER TABLE live RENAME code TO tag; UPDATE live SET tag = 'b'; COMMIT")
+        self.assertEqual(self.active(), [dict(id=1, label="b", seen=1)])
 
     def test_virtual_columns_have_their_values(self):
         if self.cursor.connection.server_version < 180000:
@@ -218,14 +303,16 @@ class Migrations(DatabaseTest):
                     ALTER TABLE live DROP gone; INSERT INTO live VALUES (1), (2);
                     SELECT hevo.track(hevo.create_history('h', 'live', '{id}'), 'live')""")
         for change in ["SELECT", "INSERT INTO live VALUES (3)", "UPDATE live SET n = n + 1",
-                       "DELETE FROM live WHERE n = 2", "TRUNCATE live"]:
+                       "ALTER TABLE live ALTER label SET EXPRESSION AS ('x')", "DELETE FROM live WHERE n = 2",
+                       "TRUNCATE live"]:
             self.sql(change)
             self.assert_same_rows("SELECT n, id, label FROM h WHERE __hevo__is_active", "TABLE live")
+        self.sql("INSERT INTO live VALUES (1)")
+        self.sql("ALTER TABLE live ADD twice integer GENERATED ALWAYS AS (n * 2)")
+        self.assertEqual(self.sql("SELECT twice FROM h WHERE __hevo__is_active"), [(2,)])
 
         self.sql("""CREATE TABLE staged (id integer, label text GENERATED ALWAYS AS ('n' || id::text),
                                          __hevo__source_modified_at date DEFAULT '2025-01-01');
                     SELECT hevo.attach(hevo.create_history('loaded', 'staged', '{id}'), 'staged', 'reject');
                     INSERT INTO staged VALUES (1), (2)""")
         self.assertEqual(self.sql("SELECT label FROM loaded ORDER BY 1"), [("n1",), ("n2",)])
-        self.sql("INSERT INTO live VALUES (1)")
-        self.assertIn("has not recorded", self.messages("ALTER TABLE live ALTER label SET EXPRESSION AS ('x')"))

@@ -1,382 +1,442 @@
 #include "sources/tracking/migration.h"
 
 #include "catalog/cache.h"
+#include "catalog/coverage.h"
+#include "catalog/renames.h"
+#include "catalog/tables.h"
 #include "pg/owner.h"
-#include "pg/sql.h"
+#include "pg/settings.h"
+#include "pg/visibility.h"
+#include "schema/definition.h"
+#include "schema/evolution.h"
 #include "schema/widening.h"
-#include "pg/scan.h"
+#include "sources/tracking/pending.h"
+#include "sources/tracking/recorder.h"
+#include "sources/tracking/tracked_schema.h"
+#include "sources/tracking/triggers.h"
 
 extern "C" {
-#include "utils/ruleutils.h"
+#include "utils/fmgroids.h"
 }
 
 namespace hevo {
 namespace {
 
-template <typename Question> bool ask_attribute(Oid table, const char *name, Question question) {
-    HeapTuple row = SearchSysCacheAttName(table, name);
-    if (!HeapTupleIsValid(row))
+using Kind = ColumnStep::Kind;
+using Obstacle = ColumnPlan::Obstacle;
+
+// A point of the transaction up to which the histories have followed.
+struct Mark {
+    SubTransactionId made_in;
+    CommandId command;
+    int tables; // how many had been noted
+};
+
+// A column that has taken the place of one with _former, and gets its values when the table is read again.
+struct Successor {
+    SubTransactionId made_in;
+    Oid history;
+    const char *name;
+};
+
+struct Notes {
+    Vector<Oid> tables = make_vector<Oid>(); // a rollback leaves these, as they then show no difference
+    Vector<Mark> marks = make_vector<Mark>();
+    Vector<Successor> successors = make_vector<Successor>();
+    bool is_mirroring = false;
+
+    Mark last_mark() const { return marks.empty() ? Mark{InvalidSubTransactionId, FirstCommandId, 0} : marks.back(); }
+};
+
+Notes *notes = nullptr; // of this transaction
+
+void forget_rolled_back(SubXactEvent event, SubTransactionId aborted, SubTransactionId /*parent*/, void * /*unused*/) {
+    if (event != SUBXACT_EVENT_ABORT_SUB || notes == nullptr)
+        return;
+    notes->marks.remove_if([&](const Mark &mark) { return mark.made_in >= aborted; });
+    notes->successors.remove_if([&](const Successor &successor) { return successor.made_in >= aborted; });
+}
+
+Notes &open_notes() {
+    static bool is_listening = false;
+    if (!std::exchange(is_listening, true))
+        RegisterSubXactCallback(forget_rolled_back, nullptr);
+    if (notes == nullptr)
+        in_context(TopTransactionContext, [] {
+            auto *reset = make<MemoryContextCallback>();
+            reset->func = [](void * /*unused*/) { notes = nullptr; };
+            MemoryContextRegisterResetCallback(TopTransactionContext, reset);
+            notes = make<Notes>();
+        });
+    return *notes;
+}
+
+const char *detach_call(const Tracking &tracking) {
+    return psprintf("SELECT hevo.detach(%s, %s)", quote_literal_cstr(qualified_name(tracking.history)),
+                    quote_literal_cstr(qualified_name(tracking.live)));
+}
+
+[[noreturn]] void refuse(const Tracking &tracking, const char *what, const char *reason) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot %s table %s, which history %s tracks", what, qualified_name(tracking.live),
+                   qualified_name(tracking.history)),
+            errdetail_internal("%s", reason), errhint("First run %s.", detach_call(tracking)));
+}
+
+// A table's columns before a migration and after it. Those that it added are only in `after`.
+struct Columns {
+    Attributes before;
+    Attributes after;
+
+    template <typename Predicate> bool any_pair(Predicate holds) const {
+        for (int i = 0; i < after.size(); i++)
+            if (holds(i < before.size() ? before[i] : Attribute{}, after[i]))
+                return true;
         return false;
-    const bool answer = question(*reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row)));
-    ReleaseSysCache(row);
-    return answer;
+    }
+
+    bool has_renames() const {
+        return any_pair([](const Attribute &was, const Attribute &is) {
+            return was.name != nullptr && is.name != nullptr && !same_name(was.name, is.name);
+        });
+    }
+
+    bool differ() const {
+        return has_renames() || any_pair([](const Attribute &was, const Attribute &is) {
+                   return !is_same_type(was.type, is.type) || (was.is_not_null && !is.is_not_null);
+               });
+    }
+
+    Names added() const {
+        Vector<const char *> names = make_vector<const char *>();
+        for (const Attribute &attribute : after.part(before.size(), after.size()))
+            if (attribute.name != nullptr)
+                names.push(attribute.name);
+        return names;
+    }
+};
+
+Columns columns_of(Oid table, Snapshot earlier) {
+    return {attributes_of(table, earlier), attributes_of(table)};
 }
 
-bool is_not_null(const FormData_pg_attribute &attribute) {
-    return attribute.attnotnull;
+// Whether rows got values that no trigger saw: from a rewrite, a new column's default, or a new expression.
+bool has_new_values(Oid table, Snapshot earlier, Names added) {
+    for (const Oid member : table_tree(table, NoLock)) {
+        const std::optional<Definition> before = Definition::of(member, earlier);
+        const std::optional<Definition> after = Definition::of(member);
+        if (before && after && before->storage != after->storage)
+            return true;
+        if (columns_of(member, earlier).any_pair([&](const Attribute &was, const Attribute &is) {
+                return is.name != nullptr && ((before && was.generation != is.generation) ||
+                                              (is.has_missing_value && find_name(added, is.name) >= 0));
+            }))
+            return true;
+    }
+    return false;
 }
 
-bool is_filled_by_table(const FormData_pg_attribute &attribute) {
-    return attribute.atthasdef || attribute.atthasmissing || attribute.attidentity != '\0';
+// What one migration does to one tracking.
+class Migration {
+public:
+    Migration(const Tracking &tracking, Columns live, Columns stored, Snapshot earlier)
+        : tracking_(tracking), live_name_(qualified_name(tracking.live)),
+          history_(open_history(tracking.history, AccessShareLock)), live_(live), added_by_hand_(stored.added()),
+          columns_(make_array<ChangedColumn>(live.after.size())) {
+        for (int i = 0; i < columns_.size(); i++) {
+            const Attribute was = i < live.before.size() ? live.before[i] : Attribute{};
+            const Attribute &is = live.after[i];
+            columns_[i] = {is.name, is.type, was.name, was.type, nullptr, was.is_not_null && !is.is_not_null};
+        }
+        if (!live.before.empty())
+            find_targets(stored, earlier);
+    }
+
+    // Keeps each column feeding the one that it fed, and changes nothing else.
+    void keep_targets() const {
+        const Names targets = make_array<const char *>(columns_.size());
+        std::transform(columns_.begin(), columns_.end(), targets.begin(), [](const auto &one) { return one.target; });
+        store_renames(history_, tracking_.live, names_of(live_.after), targets);
+    }
+
+    // Returns whether it has altered the history.
+    bool run() const;
+
+private:
+    void find_targets(Columns stored, Snapshot earlier);
+    void check_local_columns(const ColumnPlan &plan) const;
+    void report(const ColumnPlan &plan, bool keeps_names) const;
+
+    Tracking tracking_;
+    const char *live_name_;
+    const History &history_;
+    Columns live_;
+    Names added_by_hand_;
+    Span<ChangedColumn> columns_;
+};
+
+// The names that the history excluded at that point. Empty if its settings have only been restored since.
+std::optional<Names> excluded_at(const History &history, Snapshot earlier) {
+    PrivateScan scan("settings", {{"id", F_UUID_EQ, history.id_datum()}}, nullptr, earlier);
+    const PrivateRow *settings = scan.next();
+    const std::optional<Names> names =
+        settings != nullptr ? std::optional(names_in(settings->get("exclude"))) : std::nullopt;
+    scan.close();
+    return names;
 }
 
-bool has_default_or_identity(const FormData_pg_attribute &attribute) {
-    return attribute.attgenerated == '\0' && (attribute.atthasdef || attribute.attidentity != '\0');
+// The history's columns are paired by attribute number too, as the migration may have renamed them by hand.
+void Migration::find_targets(Columns stored, Snapshot earlier) {
+    const std::optional<Names> was_excluded = excluded_at(history_, earlier);
+    const Names names =
+        recorded_names(history_, tracking_.live, names_of(live_.before), was_excluded ? earlier : nullptr);
+    const Names stored_names = names_of(stored.before);
+    for (int i = 0; i < names.size(); i++) {
+        if (names[i] == nullptr)
+            continue;
+        const int fed = position_fed_by(stored_names, names, i);
+        // A column that the history had yet to gain has been NULL so far, like the one that was added for it.
+        const bool was_awaited = fed < 0 && find_name(added_by_hand_, names[i]) >= 0 &&
+                                 find_name(was_excluded.value_or(history_.excluded), names[i]) < 0;
+        if (fed >= 0 && stored.after[fed].name != nullptr)
+            columns_[i].target = stored.after[fed].name;
+        else if (was_awaited || find_name(history_.ignored, names[i]) >= 0)
+            columns_[i].target = names[i];
+    }
 }
 
-// Migration tools write USING "column"::type for every change of type.
-bool is_plain_cast(const Node *expression, const char *column) {
-    if (expression != nullptr && IsA(expression, TypeCast))
-        expression = reinterpret_cast<const TypeCast *>(expression)->arg;
-    if (expression == nullptr)
-        return true;
-    if (!IsA(expression, ColumnRef))
+// A default such as now() makes a column the history's own, which nothing else sets.
+void Migration::check_local_columns(const ColumnPlan &plan) const {
+    for (int i = 0; i < columns_.size(); i++) {
+        const char *name = plan.targets[i];
+        if (name == nullptr || find_name(history_.ignored, name) < 0 || find_name(history_.excluded, name) >= 0 ||
+            get_attnum(history_.table, name) <= 0)
+            continue;
+        if (columns_[i].former_name == nullptr || find_name(added_by_hand_, name) >= 0)
+            ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+                    errmsg("history %s fills column \"%s\" itself, and could not record that of %s", history_.name,
+                           name, live_name_),
+                    errdetail("The history's column has a default that can vary, or is an identity."),
+                    errhint("Add it to the history with no default. If it is there already, first run ALTER TABLE %s "
+                            "RENAME %s TO %s.",
+                            history_.name, quote_identifier(name),
+                            quote_identifier(name_with_suffix(name, "_own", 0))));
+    }
+}
+
+void Migration::report(const ColumnPlan &plan, bool keeps_names) const {
+    const auto is_fed = [&](const char *name) { return find_name(plan.targets, name) >= 0; };
+    for (int i = 0; i < columns_.size(); i++) {
+        const ChangedColumn &column = columns_[i];
+        const char *target = plan.targets[i];
+        if (column.target != nullptr && find_name(history_.column_names, column.target) >= 0 &&
+            (target == nullptr || find_name(history_.excluded, target) >= 0) && !is_fed(column.target))
+            ereport(NOTICE, errmsg("history %s keeps column \"%s\", which %s no longer feeds", history_.name,
+                                   column.target, live_name_));
+        if (column.name == nullptr || (column.former_name != nullptr && same_name(column.name, column.former_name)))
+            continue;
+        if (target == nullptr)
+            ereport(NOTICE,
+                    errmsg("column \"%s\" of %s is not data to history %s", column.name, live_name_, history_.name),
+                    errdetail("That name is reserved."));
+        else if (keeps_names && !same_ignoring_case(target, column.name) && find_name(history_.ignored, target) < 0)
+            ereport(NOTICE,
+                    errmsg("column \"%s\" of %s feeds column \"%s\" of history %s", column.name, live_name_, target,
+                           history_.name),
+                    is_reserved(column.name) || is_fed(column.name)
+                        ? 0
+                        : errhint("To rename that too, run ALTER TABLE %s RENAME %s TO %s.", history_.name,
+                                  quote_identifier(target), quote_identifier(column.name)));
+    }
+}
+
+// The history's owner does the work, as that may run its indexes and checks. A type can bring code too, so a role that
+// lacks the owner's rights can only have columns widened.
+bool Migration::run() const {
+    const Oid owner = owner_of(history_.table);
+    const Oid live_owner = owner_of(tracking_.live);
+    const bool is_of_schema = is_schema_history(history_) && owner == live_owner;
+    Evolution::Source source{live_name_, columns_, !is_of_schema, added_by_hand_};
+    source.way_out = psprintf("First run %s.", detach_call(tracking_));
+    source.is_trusted = has_privs_of_role(live_owner, owner) || has_privs_of_role(GetUserId(), owner);
+
+    const Evolution *evolution = nullptr;
+    run_as_owner(history_.table, [&] { evolution = make<Evolution>(history_, source); });
+    const ColumnPlan &plan = evolution->plan();
+    const bool has_new_key = plan.obstacle == Obstacle::LostKey || plan.obstacle == Obstacle::KeyDoesNotConvert;
+    if (has_new_key && is_of_schema && begin_new_history(tracking_.live))
         return false;
-    const auto *name = static_cast<const Node *>(llast(reinterpret_cast<const ColumnRef *>(expression)->fields));
-    return IsA(name, String) && same_name(reinterpret_cast<const String *>(name)->sval, column);
+    evolution->check();
+    check_local_columns(plan);
+    if (!source.is_trusted && !evolution->only_has({Kind::Widen}))
+        ereport(
+            ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied: history %s must be altered for this migration of %s", history_.name, live_name_),
+            errdetail("The two have different owners."),
+            errhint("First have role %s run %s;", quote_identifier(GetUserNameFromId(owner, false)),
+                    evolution->script()));
+
+    // The next write adds a column to a history that a user declared. Doing it now would break a migration that goes
+    // on to do so in another transaction.
+    const bool can_wait = evolution->only_has({Kind::Add}) && !is_of_schema && owner == live_owner;
+    if (!can_wait)
+        run_as_owner(history_.table, [&] { evolution->run(); });
+    store_renames(history_, tracking_.live, names_of(live_.after), plan.targets);
+    report(plan, source.keeps_names);
+    if (plan.stale_column != nullptr) {
+        reread_at_flush(tracking_);
+        for (const char *name : evolution->successors())
+            open_notes().successors.push(
+                {GetCurrentSubTransactionId(), history_.table, MemoryContextStrdup(TopTransactionContext, name)});
+    }
+    return !can_wait && !plan.steps.empty();
 }
 
-const char *spelled_type(const ColumnType &type) {
-    const bits16 qualifying = type.oid >= FirstNormalObjectId ? FORMAT_TYPE_FORCE_QUALIFY : 0;
-    const char *name = format_type_extended(type.oid, type.typmod, FORMAT_TYPE_TYPEMOD_GIVEN | qualifying);
-    if (!OidIsValid(type.collation) || type.collation == get_typcollation(type.oid))
-        return name;
-    return psprintf("%s COLLATE %s", name, generate_collation_name(type.collation));
+void add_trackings(Vector<Tracking> &trackings, Span<const Tracking> more) {
+    for (const Tracking &added : more)
+        if (std::find(trackings.begin(), trackings.end(), added) == trackings.end())
+            trackings.push(added);
 }
 
-const char *added_name(const AlterTableCmd &command) {
-    return castNode(ColumnDef, command.def)->colname;
+void add_trackings_near(Vector<Tracking> &trackings, Oid table) {
+    add_trackings(trackings, trackings_over(table));
+    for (const Oid member : table_tree(table, NoLock))
+        add_trackings(trackings, trackings_of_table(member));
+    add_trackings(trackings, trackings_into(table));
+}
+
+bool is_tracking(const Tracking &tracking) {
+    const Span<const Tracking> present = trackings_of_table(tracking.live);
+    return std::find(present.begin(), present.end(), tracking) != present.end();
+}
+
+// A restore alters both tables while the history is incomplete, so nothing opens it unless there is a difference.
+// Returns whether it has altered the history.
+bool mirror(const Tracking &tracking, Snapshot earlier) {
+    const std::optional<Definition> live = Definition::of(tracking.live, earlier);
+    const std::optional<Definition> history = Definition::of(tracking.history, earlier);
+    if (!live || !history || !is_tracking(tracking))
+        return false;
+    if (live->owner != owner_of(tracking.live) || history->owner != owner_of(tracking.history))
+        check_owner_can_write(tracking);
+
+    const Columns live_columns = columns_of(tracking.live, earlier);
+    const Columns stored = columns_of(tracking.history, earlier);
+    if (has_new_values(tracking.live, earlier, live_columns.added()) ||
+        (stored.differ() && has_new_values(tracking.history, earlier, stored.added())))
+        reread_at_flush(tracking);
+    const bool has_altered =
+        (live_columns.differ() || stored.differ()) && Migration(tracking, live_columns, stored, earlier).run();
+    if (is_tracking(tracking))
+        mirror_primary_key(tracking);
+    return has_altered;
+}
+
+void mirror_all(Span<const Oid> tables, Snapshot earlier) {
+    Vector<Tracking> trackings = make_vector<Tracking>();
+    for (const Oid table : tables) {
+        CHECK_FOR_INTERRUPTS();
+        if (Definition::of(table, earlier))
+            add_trackings_near(trackings, table);
+    }
+    mirror_tracked_schemas(tables, earlier);
+    for (int i = 0; i < trackings.size(); i++)
+        if (const Tracking tracking = trackings[i]; mirror(tracking, earlier))
+            add_trackings(trackings, trackings_into(tracking.history)); // other tables may feed it too
+}
+
+void check_not_inherited(Oid table) {
+    if (get_rel_relispartition(table) || !has_superclass(table))
+        return;
+    List *family = list_make1_oid(table);
+    each_catalog_row(InheritsRelationId, table, nullptr, [&](HeapTuple row) {
+        family = lappend_oid(family, reinterpret_cast<Form_pg_inherits>(GETSTRUCT(row))->inhparent);
+    });
+    for (int i = 0; i < list_length(family); i++)
+        for (const Tracking &tracking : trackings_of_table(list_nth_oid(family, i)))
+            refuse(tracking, "use inheritance with",
+                   "Its triggers would miss the changes made through the other tables.");
+}
+
+void check_still_logged(const Definition &table, Snapshot earlier) {
+    if (table.persistence != RELPERSISTENCE_UNLOGGED || settings::is_restoring())
+        return;
+    if (const auto before = Definition::of(table.table, earlier); before && before->persistence == table.persistence)
+        return;
+    for (const Tracking &tracking : trackings_over(table.table))
+        refuse(tracking, "turn off logging of", "A crash would empty it, and the history would not record that.");
+}
+
+// The triggers of later statements must find the key under its new name.
+void keep_targets_through_renames(Oid table, Snapshot earlier) {
+    if (!columns_of(table, earlier).has_renames())
+        return;
+    Vector<Tracking> trackings = make_vector<Tracking>();
+    add_trackings_near(trackings, table);
+    for (const Tracking &tracking : trackings)
+        Migration(tracking, columns_of(tracking.live, earlier), columns_of(tracking.history, earlier), earlier)
+            .keep_targets();
 }
 
 } // namespace
 
-Migration::Migration(const Tracking &tracking)
-    : live_(tracking.live), live_name_(qualified_name(live_)),
-      history_(open_history(tracking.history, AccessShareLock)), live_columns_(present_column_names(live_)),
-      renames_(history_, live_) {}
-
-const Column *Migration::column_fed_by(const char *live_name) const {
-    const char *name = renames_.name_in_history(live_name);
-    const int column = find_name(history_.column_names, name);
-    if (column < 0)
-        return nullptr;
-    // A name that differs in case gives way to the exact one.
-    const auto is_exact = [&](const char *other) {
-        return other != nullptr && same_name(renames_.name_in_history(other), history_.column_names[column]);
-    };
-    const bool gives_way = !same_name(name, history_.column_names[column]) &&
-                           std::any_of(live_columns_.begin(), live_columns_.end(), is_exact);
-    return gives_way ? nullptr : &history_.columns[column];
-}
-
-bool Migration::is_key(const Column &column) const {
-    return history_.is_key_column(static_cast<int>(&column - history_.columns.begin()));
-}
-
-bool Migration::is_fed(const Column &column) const {
-    return std::any_of(live_columns_.begin(), live_columns_.end(), [&](const char *name) {
-        return name != nullptr && same_ignoring_case(renames_.name_in_history(name), column.name);
-    });
-}
-
-ColumnType Migration::live_type(const char *live_name) const {
-    ColumnType type;
-    get_atttypetypmodcoll(live_, get_attnum(live_, live_name), &type.oid, &type.typmod, &type.collation);
-    return type;
-}
-
-const char *Migration::retyping(const Column &column, const ColumnType &type) const {
-    return psprintf("ALTER COLUMN %s TYPE %s", quote_identifier(column.name), spelled_type(type));
-}
-
-const char *Migration::track_call() const {
-    return psprintf("SELECT hevo.track(%s, %s)", quote_literal_cstr(history_.name), quote_literal_cstr(live_name_));
-}
-
-void Migration::refuse(const char *what, const char *reason) const {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("cannot %s table %s, which history %s tracks", what, live_name_, history_.name),
-            errdetail_internal("%s", reason),
-            errhint("First run SELECT hevo.detach(%s, %s).", quote_literal_cstr(history_.name),
-                    quote_literal_cstr(live_name_)));
-}
-
-void Migration::save_renames() {
-    for (const char *name : renames_.save(live_columns_))
-        ereport(NOTICE,
-                errmsg("column \"%s\" of %s will feed a new column \"%s\" of history %s", name, live_name_,
-                       renames_.name_in_history(name), history_.name),
-                errdetail("Another of its columns feeds the history's column \"%s\".", name));
-}
-
-void Migration::rename_column(const char *former, const char *present) {
-    const int position = get_attnum(live_, present) - 1;
-    if (position < 0)
+void note_dropped_columns(Oid table) {
+    if (open_notes().is_mirroring)
         return;
-    live_columns_[position] = former;
-    const Column *column = column_fed_by(former);
-    const int ignored = find_name(history_.ignored, renames_.name_in_history(former));
-    live_columns_[position] = present;
-    if (column != nullptr && find_name(history_.excluded, present) >= 0)
-        refuse(psprintf("give the name \"%s\" to a column of", present), "The history excludes that name.");
-
-    renames_.forget(former);
-    if (column != nullptr)
-        renames_.set(present, column->name);
-    else if (ignored >= 0)
-        renames_.set(present, history_.ignored[ignored]);
-    save_renames();
-
-    if (column == nullptr && ignored < 0) {
-        check_new_column(present);
-    } else if (column != nullptr && !same_name(column->name, present)) {
-        const char *making_room =
-            get_attnum(history_.table, present) <= 0
-                ? ""
-                : psprintf("ALTER TABLE %s RENAME %s TO %s; ", history_.name, quote_identifier(present),
-                           quote_identifier(unused_name(history_, live_columns_, present)));
-        ereport(NOTICE,
-                errmsg("column \"%s\" of %s goes on feeding column \"%s\" of history %s", present, live_name_,
-                       column->name, history_.name),
-                is_reserved(present)
-                    ? 0
-                    : errhint("To rename that too, run %sALTER TABLE %s RENAME %s TO %s.", making_room, history_.name,
-                              quote_identifier(column->name), quote_identifier(present)));
-    }
+    notes->tables.push(table);
+    expect_flush();
 }
 
-void Migration::rename_history_column(const char *former, const char *present) {
-    const Names recorded = make_array<const char *>(live_columns_.size());
-    for (int i = 0; i < recorded.size(); i++)
-        recorded[i] = live_columns_[i] != nullptr ? renames_.recorded_name(live_columns_[i]) : nullptr;
-    const int position = find_name(recorded, former);
-    if (position >= 0 && (same_name(recorded[position], former) || get_attnum(history_.table, recorded[position]) <= 0))
-        renames_.set(live_columns_[position], present);
-    save_renames();
-}
-
-// A column that is added under the very name of one in the tracked table is meant for that one.
-void Migration::alter_history(const List *commands) {
-    for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(commands)) {
-        if (command->subtype != AT_AddColumn || renames_.is_taken(added_name(*command)))
-            continue;
-        if (const int position = find_name(live_columns_, added_name(*command)); position >= 0)
-            warn_if_local(live_columns_[position]);
-        if (const Column *column = column_fed_by(added_name(*command)); column != nullptr && !is_key(*column))
-            renames_.forget(added_name(*command));
-    }
-    save_renames();
-}
-
-bool Migration::warn_if_null_fails(const Column &column) const {
-    const bool fails = ask_attribute(history_.table, column.name, is_not_null) ||
-                       (column.type.oid != column.base_type && DomainHasConstraints(column.type.oid));
-    if (fails)
-        ereport(WARNING,
-                errmsg("writes to %s will fail unless column \"%s\" of history %s takes NULL", live_name_, column.name,
-                       history_.name),
-                errhint("Run ALTER TABLE %s %s, ALTER COLUMN %s DROP NOT NULL.", history_.name,
-                        retyping(column, without_domains(column.type)), quote_identifier(column.name)));
-    return fails;
-}
-
-// A default such as now() makes a column the history's own, which no load sets.
-void Migration::warn_if_local(const char *live_name) const {
-    const char *name = renames_.name_in_history(live_name);
-    if (column_fed_by(live_name) != nullptr || find_name(history_.excluded, name) >= 0 ||
-        !ask_attribute(history_.table, name, has_default_or_identity))
+void note_alteration(Oid table) {
+    const std::optional<Definition> definition = Definition::of(table);
+    if (!definition || open_notes().is_mirroring)
         return;
-    ereport(WARNING,
-            errmsg("history %s fills column \"%s\" itself, and will not record that of %s", history_.name, name,
-                   live_name_),
-            errdetail("The history's column has a default that can vary, or is an identity."),
-            errhint("Run ALTER TABLE %s DROP COLUMN %s; %s.", history_.name, quote_identifier(name), track_call()));
+    notes->tables.push(table);
+    expect_flush();
+    Snapshot earlier = snapshot_before(notes->last_mark().command);
+    check_not_inherited(table);
+    check_still_logged(*definition, earlier);
+    keep_targets_through_renames(table, earlier);
+    UnregisterSnapshot(earlier);
 }
 
-void Migration::drop_columns(Names dropped) {
-    Vector<const Column *> orphans = make_vector<const Column *>();
-    for (const char *name : dropped)
-        if (const Column *column = column_fed_by(name))
-            orphans.push(column);
-    for (const char *name : dropped)
-        renames_.forget(name);
-    save_renames();
-
-    orphans.remove_if([&](const Column *column) { return is_fed(*column); });
-    for (const Column *column : orphans) {
-        if (is_key(*column))
-            refuse("drop a key column of", psprintf("Records are told apart by \"%s\".", column->name));
-        if (column->if_absent.is_set() || !warn_if_null_fails(*column))
-            ereport(NOTICE, errmsg("history %s keeps column \"%s\", which %s no longer feeds", history_.name,
-                                   column->name, live_name_));
-    }
+void without_mirroring(Work work) {
+    open_notes().is_mirroring = true;
+    run_then(work, [] { notes->is_mirroring = false; });
+    CommandCounterIncrement();
+    notes->marks.push({GetCurrentSubTransactionId(), GetCurrentCommandId(false), notes->tables.size()});
 }
 
-// The next write adds it to the history, where it may. Adding it now would break a migration that goes on to do so.
-void Migration::check_new_column(const char *name) const {
-    const char *known_as = renames_.name_in_history(name);
-    const ColumnType type = without_domains(live_type(name));
-    warn_if_local(name);
-    if (const Column *column = column_fed_by(name)) {
-        if (!holds_all_of(without_domains(column->type), type))
-            follow_types({&name, 1});
-    } else if (is_reserved(known_as)) {
-        ereport(WARNING, errmsg("history %s will not record column \"%s\" of %s", history_.name, name, live_name_),
-                errdetail("That name is reserved."), errhint("Give it a name that does not begin with __hevo_."));
-    } else if (find_name(history_.ignored, known_as) < 0 &&
-               (!history_.evolve || owner_of(live_) != owner_of(history_.table))) {
-        ereport(
-            WARNING,
-            errmsg("writes to %s will fail until history %s has column \"%s\"", live_name_, history_.name, known_as),
-            history_.evolve ? errdetail("The two have different owners, and only the history's can add a column.")
-                            : errdetail("The history was declared with evolve => false."),
-            errhint("Run ALTER TABLE %s ADD COLUMN %s %s.", history_.name, quote_identifier(known_as),
-                    spelled_type(type)));
-    }
-}
-
-// What gives the history's column that type.
-const char *Migration::retyping_advice(const Column &column, const ColumnType &type) const {
-    if (get_rel_relkind(history_.table) == RELKIND_PARTITIONED_TABLE && is_key(column) &&
-        !history_.is_identified_by_id())
-        return "A partition key cannot change its type. Copy the history's rows to a table that has the new type, and "
-               "give that to hevo.adopt and hevo.track.";
-    const char *name = quote_identifier(column.name);
-    const char *target = spelled_type({type.oid, type.typmod, InvalidOid});
-    const char *conversion = "<the migration's expression>";
-    if (can_coerce_type(1, &column.type.oid, &type.oid, COERCION_EXPLICIT))
-        conversion = psprintf("%s::%s", name, target);
-    else if (type_is_enum(getBaseType(type.oid)))
-        conversion = psprintf("%s::text::%s", name, target);
-    return psprintf("Run ALTER TABLE %s %s USING %s; %s.", history_.name, retyping(column, type), conversion,
-                    track_call());
-}
-
-void Migration::warn_of_type(const char *live_name, const char *reason) const {
-    const Column &column = *column_fed_by(live_name);
-    const ColumnType type = live_type(live_name);
-    ereport(WARNING,
-            errmsg("column \"%s\" of %s has type %s, but in history %s it has type %s", live_name, live_name_,
-                   spelled_type(type), history_.name, spelled_type(column.type)),
-            errdetail_internal("%s", reason), errhint("%s", retyping_advice(column, type)));
-}
-
-// The history's owner does the widening, as it may run that role's indexes and checks. Since another role may have
-// chosen the type, it is never a domain, which could bring code of its own.
-void Migration::follow_types(Names retyped) const {
-    StringInfoData changes;
-    initStringInfo(&changes);
-    Vector<const char *> widened = make_vector<const char *>();
-    for (const char *name : retyped) {
-        const Column *column = column_fed_by(name);
-        if (column == nullptr)
-            continue;
-        const ColumnType declared = live_type(name);
-        const ColumnType had = without_domains(column->type);
-        ColumnType wanted = without_domains(declared);
-        const bool compares_alike =
-            !is_key(*column) || !OidIsValid(had.collation) || !OidIsValid(wanted.collation) ||
-            get_collation_isdeterministic(had.collation) == get_collation_isdeterministic(wanted.collation);
-        const bool is_same = column->type.oid == declared.oid
-                                 ? column->type.typmod == declared.typmod
-                                 : column->type.oid == wanted.oid && column->type.typmod == wanted.typmod;
-        if (is_same && compares_alike)
-            continue;
-        if (!compares_alike || !holds_all_of(wanted, had) || (is_key(*column) && !prints_alike(wanted, had))) {
-            warn_of_type(name, holds_all_of(had, wanted) ? "The history keeps the values as they were before."
-                                                         : "A write fails if the history cannot take its value.");
-            continue;
-        }
-        wanted.collation = had.collation;
-        appendStringInfo(&changes, "%s%s", widened.empty() ? "" : ", ", retyping(*column, wanted));
-        widened.push(name);
-    }
-    if (widened.empty())
+void mirror_migrations() {
+    if (notes == nullptr || notes->is_mirroring || notes->last_mark().tables == notes->tables.size())
         return;
+    CommandCounterIncrement();
+    const Mark last = notes->last_mark();
+    Vector<Oid> tables = make_vector<Oid>();
+    for (const Oid table : notes->tables.part(last.tables, notes->tables.size()))
+        tables.push(table);
+    std::sort(tables.begin(), tables.end());
+    tables.shrink(static_cast<int>(std::unique(tables.begin(), tables.end()) - tables.begin()));
+    tables.remove_if([](Oid table) { return !Definition::of(table); });
 
-    // A view may stand in the way, and the migration may be about to drop it.
-    const ErrorData *error = catch_to_continue([&] {
-        run_as_owner(history_.table, [&] { run_sql(psprintf("ALTER TABLE %s %s", history_.name, changes.data)); });
-    });
-    if (error == nullptr)
-        ereport(NOTICE, errmsg("widened history %s: %s", history_.name, changes.data));
-    else
-        for (const char *name : widened)
-            warn_of_type(name, psprintf("The history could not be widened: %s.", error->message));
+    if (!OidIsValid(get_extension_oid("hevo_history", true))) // the transaction has dropped it
+        return;
+    Snapshot earlier = snapshot_before(last.command);
+    without_mirroring([&] { mirror_all(tables, earlier); });
+    UnregisterSnapshot(earlier);
 }
 
-void Migration::warn_of_values(Names rewritten) const {
-    Vector<const char *> recorded = make_vector<const char *>();
-    for (const char *name : rewritten)
-        if (find_name(history_.ignored, renames_.name_in_history(name)) < 0)
-            recorded.push(name);
-    if (!recorded.empty() && stored_size(live_) > 0)
-        ereport(WARNING,
-                errmsg("history %s has not recorded the values that this statement gave to %s of %s", history_.name,
-                       quoted_list(recorded), live_name_),
-                errhint("At the end of the migration, run %s.", track_call()));
+void finish_migrations(Time moment) {
+    if (notes == nullptr)
+        return;
+    for (const Successor &successor : notes->successors)
+        begin_column_coverage(successor.history, successor.name, moment);
+    notes->successors.shrink(0);
 }
 
-void Migration::check_table_setting(AlterTableType change) const {
-    switch (change) {
-    case AT_ChangeOwner:
-        if (owner_of(live_) != owner_of(history_.table))
-            ereport(WARNING,
-                    errmsg("writes to %s will fail for roles that may not load history %s", live_name_, history_.name),
-                    errdetail("The two now have different owners, so changes are recorded with the writer's rights."),
-                    errhint("Run ALTER TABLE %s OWNER TO %s.", history_.name,
-                            quote_identifier(GetUserNameFromId(owner_of(live_), false))));
-        break;
-    case AT_SetUnLogged:
-        ereport(WARNING,
-                errmsg("a crash would empty %s, and history %s would not record it", live_name_, history_.name),
-                errhint("After a crash, run %s.", track_call()));
-        break;
-    default:
-        break;
-    }
-}
-
-void Migration::alter_table(const List *commands) {
-    save_renames();
-    Vector<const char *> retyped = make_vector<const char *>();
-    Vector<const char *> rewritten = make_vector<const char *>();
-    for (const AlterTableCmd *command : nodes_in<AlterTableCmd>(commands)) {
-        const char *name = command->subtype == AT_AddColumn ? added_name(*command) : command->name;
-        if (command->subtype == AT_AddColumn) {
-            check_new_column(name);
-            if (ask_attribute(live_, name, is_filled_by_table))
-                rewritten.push(name);
-        } else if (command->subtype == AT_AlterColumnType) {
-            retyped.push(name);
-            if (!is_plain_cast(castNode(ColumnDef, command->def)->raw_default, name))
-                rewritten.push(name);
-        } else if (compat::sets_expression(*command)) {
-            rewritten.push(name);
-        } else if (const Column *column = command->subtype == AT_DropNotNull ? column_fed_by(name) : nullptr) {
-            if (!is_key(*column) && ask_attribute(history_.table, column->name, is_not_null))
-                warn_if_null_fails(*column);
-        } else {
-            check_table_setting(command->subtype);
-        }
-    }
-    follow_types(retyped);
-    warn_of_values(rewritten);
-}
-
-void Migration::rename_table() const {
-    ereport(NOTICE, errmsg("history %s goes on tracking this table, as %s", history_.name, live_name_),
-            errhint("If another table is to take its place, use hevo.detach and hevo.track."));
+void align_columns(const Tracking &tracking) {
+    const Attributes stored = attributes_of(tracking.history);
+    Migration(tracking, {{}, attributes_of(tracking.live)}, {stored, stored}, nullptr).run();
 }
 
 } // namespace hevo

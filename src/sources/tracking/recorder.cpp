@@ -66,6 +66,7 @@ void record(Span<PendingChanges *> due, std::optional<Time> &moment) {
         moment = wait_for_safe_time(histories);
     for (Recording *recording : recordings)
         recording->write(*moment);
+    finish_migrations(*moment);
 }
 
 void flush_rounds(Oid history, std::optional<Time> &moment) {
@@ -77,7 +78,7 @@ void flush_rounds(Oid history, std::optional<Time> &moment) {
     MemoryContext context = new_context("hevo flush");
     const auto run_rounds = [&] {
         for (int round = 0;; round++) {
-            follow_migrations();
+            mirror_migrations();
             const Span<PendingChanges *> due = due_for(history);
             if (due.empty())
                 return;

@@ -24,7 +24,7 @@ void flush();
 // The same for one history, which leaves the others their one time.
 void flush_history(Oid history);
 
-// Has the commit flush even if no change is pending, for the sake of follow_migrations().
+// Has the commit flush even if no change is pending, for the sake of mirror_migrations().
 void expect_flush();
 
 // Raises an error if the transaction's last flush is over.

@@ -1,0 +1,27 @@
+// The module's part of hevo.track_schema: telling when extension/definitions/55_track_schema.sql has work to do.
+#pragma once
+
+#include "catalog/history.h"
+#include "catalog/trackings.h"
+
+namespace hevo {
+
+// Returns a jsonb array with an object for each table: live_table, history and reason.
+Datum track_schema(Name live, Name histories, Datum exclude, bool audit);
+void detach_schema(Name live);
+void rename_schema(const char *former, const char *present);
+
+// Whether hevo.track_schema made the history.
+bool is_schema_history(const History &history);
+
+// For tables that a migration made or altered: tracks the new ones, and lets histories follow names and owners.
+void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier);
+
+// For a table whose records are now told apart otherwise: closes the history that hevo.track_schema made for it, and
+// makes another. Returns false, and does nothing, if the table has no key to begin with.
+bool begin_new_history(Oid live);
+
+// Does that if the table's primary key lets two rows share the key of such a history.
+void mirror_primary_key(const Tracking &tracking);
+
+} // namespace hevo
