@@ -65,7 +65,7 @@ StoredMillisecond Timeline::stored_at(Time millisecond) {
     renew_arena();
     skip_to(millisecond);
     const StoredMillisecond stored = take_stored(millisecond);
-    follow(stored.outlasting());
+    go_on_as_stored(stored.outlasting());
     return stored;
 }
 
@@ -78,9 +78,9 @@ Span<Event *> Timeline::recall_at(Time millisecond) {
 
 void Timeline::skip_to(Time millisecond) {
     if (!positioned_ || (next_version_ != nullptr && next_version_->valid_from < millisecond)) {
-        follow(nullptr);
+        go_on_as_stored(nullptr);
         const StoredVersion *last = store_.last_version_before(millisecond);
-        follow(last);
+        go_on_as_stored(last);
         next_version_ = nullptr;
         if (last == nullptr || !last->ending.active) {
             store_.seek_versions(millisecond);
@@ -88,7 +88,7 @@ void Timeline::skip_to(Time millisecond) {
         }
     }
     if (stored_ != nullptr && stored_->ending.last_step() < millisecond)
-        follow(nullptr);
+        go_on_as_stored(nullptr);
     if (!positioned_ || (next_memo_ != nullptr && next_memo_->millisecond < millisecond)) {
         store_.seek_memos(millisecond);
         next_memo_ = store_.next_memo();
@@ -133,7 +133,7 @@ void Timeline::step(Time millisecond, Arrivals &arrivals) {
         refold(stored, events);
         agreed_ = agrees_with_stored();
     } else if (outlasting != stored_) {
-        follow(outlasting);
+        go_on_as_stored(outlasting);
     }
 }
 
@@ -284,7 +284,7 @@ bool Timeline::agrees_with_stored() const {
 }
 
 // While the two agree, the open version ends as the stored one does, and the next is just as it is stored.
-void Timeline::follow(const StoredVersion *stored) {
+void Timeline::go_on_as_stored(const StoredVersion *stored) {
     if (stored_ != nullptr)
         close(stored_->ending);
     stored_ = stored;

@@ -1,9 +1,19 @@
 // Rules 5 and 6: merges fresh events into one key's stored history, and writes the difference.
 //
+// Between merges, two things hold for every key:
+//
+// 1. Each event that was loaded, and neither taken back nor sealed, can be recalled from exactly one version, memo or
+//    marker (store.h).
+// 2. The versions are those that the rules give for these events.
+//
+// The rules make a millisecond's outcome depend only on its own events and on the state before it. So a merge restores
+// both by folding again each millisecond that has gained or lost an event, and each later one whose state before is no
+// longer what it was. That is also why the order of loads cannot matter.
+//
 // It walks from the first fresh event, a millisecond at a time, with two versions in hand: the one that is stored as
 // being in force, and the one that is in force now that the fresh events count. Once the two hold the same values,
 // nothing can differ until the next fresh event, so it skips there. Work and memory thus follow what changes, and not
-// the length of the history.
+// the length of the history. All that lies before the walk is final, and all that lies ahead is still as it was stored.
 //
 // A version holds only the newest of its untracked values, so the walk may assume them too early. That is harmless:
 // the event that set them comes later, and sets them again.
@@ -63,7 +73,7 @@ private:
     void refold(const StoredMillisecond &stored, Span<Event *> events);
     bool agrees_with_stored() const;
 
-    void follow(const StoredVersion *stored);
+    void go_on_as_stored(const StoredVersion *stored);
     void close(const Ending &ending);
     void renew_arena();
 
