@@ -15,6 +15,7 @@ CREATE TABLE hevo_internal.former_functions AS
 DO $$
 DECLARE
     trigger_name name;
+    emptied record;
     former record;
     dropped_any boolean := true;
     dependents text;
@@ -26,7 +27,21 @@ BEGIN
         EXECUTE format('DROP EVENT TRIGGER %I', trigger_name);
     END LOOP;
 
-    -- Functions depend on each other, so this takes rounds. One that a view or a trigger needs is replaced in place.
+    -- Users' objects may depend on our views, so these stay. Until they are defined again they call no function.
+    FOR emptied IN
+        SELECT c.oid::regclass AS view,
+               string_agg(format('NULL::%s%s AS %I', format_type(atttypid, atttypmod),
+                                 ' COLLATE ' || nullif(attcollation, 0)::regcollation, attname),
+                          ', ' ORDER BY attnum) AS columns
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+        JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = ('pg_class'::regclass, c.oid, 'e')
+        WHERE c.relkind = 'v' AND d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'hevo_history')
+        GROUP BY c.oid
+    LOOP
+        EXECUTE format('CREATE OR REPLACE VIEW %s AS SELECT %s', emptied.view, emptied.columns);
+    END LOOP;
+
+    -- Functions depend on each other, so this takes rounds. One that something else needs is replaced in place.
     WHILE dropped_any LOOP
         dropped_any := false;
         FOR former IN

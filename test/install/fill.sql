@@ -1,4 +1,6 @@
 -- A database that uses every feature. later.sql then needs all that its histories remember.
+-- It uses only what the release in the variable `release` has.
+SELECT :'release' >= '0.2.0' AS since_0_2, :'release' >= '0.3.0' AS since_0_3 \gset
 SELECT 'CREATE ROLE keeper' WHERE to_regrole('keeper') IS NULL \gexec
 GRANT CREATE ON SCHEMA public TO keeper;
 SET ROLE keeper;
@@ -9,6 +11,7 @@ SELECT hevo.create_history('accounts', 'staged', key => '{id}', untracked => '{s
 -- A dropped column makes attribute numbers differ after a restore.
 ALTER TABLE accounts DROP COLUMN gone;
 ALTER TABLE staged DROP COLUMN gone;
+SELECT hevo.alter_history('accounts', exclude => '{secret}');
 INSERT INTO staged VALUES
     ('quiet',   'free', 1,    'mon', 's',  'I', '2024-01-01', NULL, NULL),
     ('quiet',   'free', 1,    'wed', 's',  'U', '2024-01-03', NULL, NULL),
@@ -20,7 +23,7 @@ INSERT INTO staged VALUES
     (NULL,      'bad',  1,    NULL,  NULL, 'I', '2024-01-01', NULL, NULL);
 SELECT staged, rejected FROM hevo.load('accounts', 'staged', on_error => 'reject', consume => true);
 SELECT versions_changed FROM hevo.load('accounts', at => '2024-01-01', label => 'mistake',
-    query => $$SELECT 'tied' id, 'wrong' plan, 1 seats, 'mon' seen, 'eu' region, 2 __hevo__sequence$$);
+    query => $$SELECT 'tied' id, 'wrong' plan, 1 seats, 'mon' seen, 's' secret, 'eu' region, 2 __hevo__sequence$$);
 SELECT hevo.erase('accounts', '{"id": "erased"}');
 SELECT hevo.seal('accounts', '2023-06-01');
 ALTER TABLE accounts RENAME COLUMN region TO area;
@@ -55,17 +58,19 @@ SELECT staged FROM hevo.load('replicated', format => 'debezium', query => $$
     SELECT '{"op": "t", "source": {"table": "shape", "ts_ms": 1704412800000}}'$$);
 SELECT hevo.alter_history('replicated', partial => true);
 
+CREATE TABLE adopted (id integer, plan text, dbt_valid_from timestamp, dbt_valid_to timestamp);
+INSERT INTO adopted VALUES (1, 'old', '2022-01-01', '2023-01-01'), (1, 'free', '2023-01-01', '2024-01-05');
+SELECT format($$SELECT hevo.adopt('adopted', '{id}', 'dbt'%s)$$, CASE WHEN extversion >= '0.2.0' THEN ', false' END)
+FROM pg_extension WHERE extname = 'hevo_history' \gexec
+SELECT hevo.prune('adopted', '2023-06-01');
+
+\if :since_0_2
 SELECT hevo.create_history('scoped', 'shape', key => '{id}');
 SELECT staged FROM hevo.load_snapshot('scoped', 'shape', '2024-01-05', allow_empty => true, scope => '{"plan": "late"}');
 
 SELECT hevo.create_history('skewed', 'shape', key => '{id}', skew => '1 day');
 SELECT staged FROM hevo.load('skewed', at => '2024-01-01', query => $$SELECT 'a' id, 'last' plan, 2 __hevo__sequence$$);
 SELECT hevo.alter_history('skewed', skew => '0');
-
-CREATE TABLE adopted (id integer, plan text, dbt_valid_from timestamp, dbt_valid_to timestamp);
-INSERT INTO adopted VALUES (1, 'old', '2022-01-01', '2023-01-01'), (1, 'free', '2023-01-01', '2024-01-05');
-SELECT hevo.adopt('adopted', '{id}', 'dbt');
-SELECT hevo.prune('adopted', '2023-06-01');
 
 CREATE TABLE kept (id integer, plan text, dbt_valid_from timestamp, dbt_valid_to timestamp);
 INSERT INTO kept VALUES (1, 'free', '2023-01-01', NULL);
@@ -74,3 +79,4 @@ SELECT hevo.adopt('kept', '{id}', 'dbt', keep_columns => true);
 CREATE TABLE migrated (id integer PRIMARY KEY, plan text);
 SELECT hevo.track(hevo.create_history('before_migration', 'migrated'), 'migrated');
 ALTER TABLE migrated RENAME id TO number;
+\endif

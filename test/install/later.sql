@@ -42,12 +42,6 @@ SELECT pg_temp.expect('replicated', 'a', 'late 01-02..01-05', 'a truncate');
 SELECT staged FROM hevo.load('adopted', query => $$SELECT 1 id, 'late' plan$$, at => '2024-01-02');
 SELECT pg_temp.expect('adopted', '1', 'free 01-01, late 01-02..01-05', 'an adopted delete');
 
-SELECT staged FROM hevo.load('scoped', at => '2024-01-02', query => $$SELECT 'a' id, 'late' plan UNION VALUES ('b', 'x')$$);
-SELECT pg_temp.expect('scoped', 'a', 'late 01-02..01-05', 'a scope'), pg_temp.expect('scoped', 'b', 'x 01-02', 'its bounds');
-
-SELECT staged FROM hevo.load('skewed', at => '2024-01-02', query => $$SELECT 'a' id, 'late' plan, 1 __hevo__sequence$$);
-SELECT pg_temp.expect('skewed', 'a', 'last 01-02', 'an event''s skew');
-
 UPDATE stock SET plan = 'team';
 DO $$
 BEGIN
@@ -58,6 +52,14 @@ BEGIN
     ASSERT (SELECT count(*) = count(DISTINCT load_id) FROM hevo.loads), 'a load id was given out twice';
 END $$;
 
+SELECT to_regclass('scoped') IS NOT NULL AS filled_since_0_2 \gset
+\if :filled_since_0_2
+SELECT staged FROM hevo.load('scoped', at => '2024-01-02', query => $$SELECT 'a' id, 'late' plan UNION VALUES ('b', 'x')$$);
+SELECT pg_temp.expect('scoped', 'a', 'late 01-02..01-05', 'a scope'), pg_temp.expect('scoped', 'b', 'x 01-02', 'its bounds');
+
+SELECT staged FROM hevo.load('skewed', at => '2024-01-02', query => $$SELECT 'a' id, 'late' plan, 1 __hevo__sequence$$);
+SELECT pg_temp.expect('skewed', 'a', 'last 01-02', 'an event''s skew');
+
 SELECT staged FROM hevo.load('kept', query => $$SELECT 1 id, 'pro' plan$$, at => '2024-01-02');
 INSERT INTO migrated VALUES (7, 'free');
 DO $$
@@ -65,3 +67,4 @@ BEGIN
     ASSERT ARRAY(SELECT plan FROM kept WHERE dbt_valid_to IS NULL) = '{pro}', 'lost keep_columns';
     ASSERT ARRAY(SELECT id FROM before_migration) = '{7}', 'lost a tracked column''s rename';
 END $$;
+\endif
