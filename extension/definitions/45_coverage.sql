@@ -13,6 +13,10 @@ CREATE OR REPLACE FUNCTION hevo_internal.begin_column_coverage(history regclass,
 RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_begin_column_coverage' LANGUAGE c;
 
+CREATE OR REPLACE FUNCTION hevo_internal.record_added_column(history regclass, name text, at timestamptz DEFAULT NULL)
+RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_record_added_column' LANGUAGE c;
+
 CREATE OR REPLACE FUNCTION hevo_internal.record_prune(history regclass, before timestamptz) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_record_prune' LANGUAGE c STRICT;
 

@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "catalog/rights.h"
 #include "pg/sql.h"
+#include "read/past_table.h"
 
 namespace hevo {
 namespace {
@@ -48,6 +49,12 @@ HEVO_FUNCTION(hevo_begin_column_coverage) {
     PG_RETURN_VOID();
 }
 
+HEVO_FUNCTION(hevo_record_added_column) {
+    if (const char *column = text_argument(fcinfo, 1))
+        record_added_column(loadable_history(fcinfo), column, time_argument(fcinfo, 2));
+    PG_RETURN_VOID();
+}
+
 HEVO_FUNCTION(hevo_record_prune) {
     record_prune(loadable_history(fcinfo), PG_GETARG_TIMESTAMPTZ(1));
     PG_RETURN_VOID();
@@ -63,7 +70,7 @@ HEVO_FUNCTION(hevo_check_not_pruned) {
     const List *relations =
         relations_of(SPI_prepare(psprintf("SELECT FROM %s", qualified_name(PG_GETARG_OID(0))), 0, nullptr));
     for (int i = 0; i < list_length(relations); i++)
-        check_not_pruned(list_nth_oid(relations, i), PG_GETARG_TIMESTAMPTZ(1));
+        check_not_pruned(partition_root(list_nth_oid(relations, i)), PG_GETARG_TIMESTAMPTZ(1));
     SPI_finish();
     PG_RETURN_VOID();
 }

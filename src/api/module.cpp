@@ -3,6 +3,7 @@
 #include "pg/server.h"
 #include "pg/settings.h"
 #include "read/skip_path.h"
+#include "read/travel.h"
 
 extern "C" {
 PG_MODULE_MAGIC;
@@ -11,6 +12,7 @@ PGDLLEXPORT void _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-
 }
 
 void _PG_init() { // NOLINT(bugprone-reserved-identifier)
+    hevo::define_travel_setting();
     hevo::settings::define();
     hevo::install_skip_paths();
 }

@@ -12,10 +12,10 @@
 #include "pg/owner.h"
 #include "pg/settings.h"
 #include "pg/sql.h"
+#include "read/past_table.h"
 #include "schema/memo_types.h"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "tcop/deparse_utility.h"
 #include "utils/varlena.h"
 }
@@ -32,11 +32,6 @@ const TriggerData &trigger_of(FunctionCallInfo fcinfo) {
     if (!CALLED_AS_TRIGGER(fcinfo))
         refuse_call();
     return *reinterpret_cast<TriggerData *>(fcinfo->context);
-}
-
-Oid partition_root(Oid table) {
-    List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
-    return ancestors != NIL ? llast_oid(ancestors) : table;
 }
 
 // nullptr if the command is not ALTER TYPE ... RENAME VALUE.

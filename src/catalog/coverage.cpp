@@ -20,14 +20,16 @@ struct CauseText {
 };
 
 // In the order of Cause.
-constexpr std::array<CauseText, 7> kCauses{{
+constexpr std::array<CauseText, 9> kCauses{{
     {"not begun", "had not begun to record the table"},
     {"detached", "was detached from the table"},
     {"disabled", "missed changes, as the table's triggers were off"},
     {"gap", "missed changes, in a gap of its follow"},
     {"pruned", "has been pruned of that time"},
     {"not synced", "has not been synced that far"},
+    {"future", "cannot know the future"},
     {"column", "has the column's values of that time under a name with _former, or did not keep them"},
+    {"not added", ""},
 }};
 
 const CauseText &text_of(Cause cause) {
@@ -49,7 +51,7 @@ Lapse lapse_in(const PrivateRow &row) {
     if (text == kCauses.end())
         elog(ERROR, "unknown cause of a lapse: \"%s\"", stored);
     return {static_cast<Cause>(text - kCauses.begin()), DatumGetTimestampTz(row.get("since")),
-            DatumGetTimestampTz(row.get("until")), DatumGetInt32(row.get("place")) - 1};
+            DatumGetTimestampTz(row.get("until")), DatumGetInt32(row.get("place")) - 1, row.string("name")};
 }
 
 Vector<Lapse> stored_lapses(const pg_uuid_t &history) {
@@ -71,7 +73,8 @@ void store(const pg_uuid_t &history, const Lapse &added) {
     PrivateScan scan = scan_of("lapses", history);
     while (const PrivateRow *row = is_new ? scan.next() : nullptr) {
         const Lapse stored = lapse_in(*row);
-        is_new = stored.cause != added.cause || stored.column != added.column || stored.since != added.since;
+        is_new = stored.cause != added.cause || stored.column != added.column || stored.since != added.since ||
+                 !same_name(stored.name, added.name);
         if (!is_new && stored.until < added.until)
             scan.update_current("until", TimestampTzGetDatum(added.until));
     }
@@ -81,6 +84,7 @@ void store(const pg_uuid_t &history, const Lapse &added) {
         row.set("history", PointerGetDatum(&history));
         row.set_text("cause", text_of(added.cause).stored);
         row.set("place", Int32GetDatum(added.column + 1));
+        row.set_text("name", added.name);
         row.set("since", TimestampTzGetDatum(added.since));
         row.set("until", TimestampTzGetDatum(added.until));
         row.insert();
@@ -181,6 +185,17 @@ void begin_column_coverage(Oid history, const char *column, Time at) {
         store(id, {Cause::ColumnOnly, kDawn, start_of_version(at), number});
 }
 
+void record_added_column(Oid history, const char *name, Time at) {
+    PrivateScan scan("settings", {{"history", F_OIDEQ, ObjectIdGetDatum(history)}}, "settings_history_key");
+    if (const PrivateRow *settings = scan.next()) {
+        const Names names = names_in(settings->get("column_names"));
+        const int number = find_name(names, name);
+        store(*DatumGetUUIDP(settings->get("id")), {Cause::NotAdded, kDawn, start_of_version(at),
+                                                    number >= 0 ? number : names.size(), number >= 0 ? "" : name});
+    }
+    scan.close();
+}
+
 void record_prune(Oid history, Time before) {
     if (const std::optional<pg_uuid_t> id = find_history_id(history))
         store(*id, {Cause::Pruned, kDawn, std::max(start_of_version(before), pruned_before(history))});
@@ -199,6 +214,12 @@ void check_not_pruned(Oid history, Time instant) {
                 errhint("The nearest instant that would work is %s.", spelled(before)));
 }
 
+// A prune also seals, which takes less time to find out.
+void check_not_pruned(const History &history, Time instant) {
+    if (instant < dates_of(history.id).sealed_before)
+        check_not_pruned(history.table, instant);
+}
+
 Coverage::Coverage(Oid history) : history_(history), lapses_(make_vector<Lapse>()) {
     const std::optional<pg_uuid_t> id = find_history_id(history);
     if (!id)
@@ -215,24 +236,40 @@ Coverage::Coverage(Oid history) : history_(history), lapses_(make_vector<Lapse>(
         else if (synced || !trackings.empty())
             lapses_.push(before_last_copy(*id));
     }
-    std::sort(lapses_.begin(), lapses_.end(), [](const Lapse &left, const Lapse &right) {
-        return std::pair(left.since, left.cause) < std::pair(right.since, right.cause);
-    });
+}
+
+void Coverage::end_at_present() {
+    lapses_.push({Cause::Future, GetCurrentTimestamp() + 1, kNever});
 }
 
 const Lapse *Coverage::lapse_at(Time instant, int column) const {
     const Lapse *found = std::find_if(lapses_.begin(), lapses_.end(), [&](const Lapse &lapse) {
-        return lapse.column == column && lapse.holds(instant);
+        return lapse.cause != Cause::NotAdded && lapse.column == column && lapse.holds(instant);
     });
     return found != lapses_.end() ? found : nullptr;
 }
 
+std::optional<Time> Coverage::added_at(const Column &column) const {
+    std::optional<Time> added;
+    for (const Lapse &lapse : lapses_)
+        if (lapse.cause == Cause::NotAdded &&
+            (*lapse.name == '\0' ? column.number == lapse.column
+                                 : column.number >= lapse.column && same_name(column.first_name, lapse.name)))
+            added = std::max(added.value_or(kDawn), lapse.until);
+    return added;
+}
+
 Vector<Coverage::Stretch> Coverage::covered(int column) const {
+    Vector<Lapse> lapses = make_vector<Lapse>();
+    for (const Lapse &lapse : lapses_)
+        if (lapse.cause != Cause::NotAdded && (lapse.column < 0 || lapse.column == column) && lapse.since < lapse.until)
+            lapses.push(lapse);
+    std::sort(lapses.begin(), lapses.end(),
+              [](const Lapse &left, const Lapse &right) { return left.since < right.since; });
+
     Vector<Stretch> stretches = make_vector<Stretch>();
     Time since = kDawn;
-    for (const Lapse &lapse : lapses_) {
-        if ((lapse.column >= 0 && lapse.column != column) || lapse.since >= lapse.until)
-            continue;
+    for (const Lapse &lapse : lapses) {
         if (since < lapse.since)
             stretches.push({since, lapse.since});
         since = std::max(since, lapse.until);
@@ -242,29 +279,33 @@ Vector<Coverage::Stretch> Coverage::covered(int column) const {
     return stretches;
 }
 
-void Coverage::refuse_unless_covered(const char *subject, int column, Time instant) const {
-    const Lapse *lapse = lapse_at(instant, column);
-    if (lapse == nullptr)
-        return;
-    std::optional<Time> nearest;
-    const auto distance = [&](Time other) { return std::abs(static_cast<long double>(other) - instant); };
-    for (const Stretch &stretch : covered(column))
-        if (const Time other = std::clamp(instant, stretch.since, stretch.until - 1);
-            !nearest || distance(other) < distance(*nearest))
-            nearest = other;
+void Coverage::refuse(const char *subject, const Lapse &lapse, Time instant) const {
+    // Of the stretches, which are in order, only the two around the instant can be the nearest.
+    std::optional<Time> earlier;
+    std::optional<Time> later;
+    for (const Stretch &stretch : covered(lapse.column))
+        if (stretch.since <= instant)
+            earlier = stretch.until - 1;
+        else if (!later)
+            later = stretch.since;
+    const bool is_earlier_nearer = earlier && (!later || instant - *earlier < *later - instant);
+    const std::optional<Time> nearest = is_earlier_nearer ? earlier : later;
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("cannot read %s as of %s", subject, spelled(instant)),
-            errdetail("History %s %s.", qualified_name(history_), text_of(lapse->cause).detail),
+            errdetail("History %s %s.", qualified_name(history_), text_of(lapse.cause).detail),
             nearest ? errhint("The nearest instant that would work is %s.", spelled(*nearest))
                     : errhint("It covers no instant until hevo.track or hevo.sync copies the table again."));
 }
 
-void Coverage::check(const char *subject, Time instant) const {
-    refuse_unless_covered(subject, -1, instant);
+void Coverage::check(Oid table, Time instant) const {
+    if (const Lapse *lapse = lapse_at(instant, -1))
+        refuse(qualified_name(table), *lapse, instant);
 }
 
-void Coverage::check_column(const char *subject, int column, Time instant) const {
-    refuse_unless_covered(subject, column, instant);
+void Coverage::check_column(Oid table, AttrNumber attribute, const Column &column, Time instant) const {
+    if (const Lapse *lapse = column.number >= 0 ? lapse_at(instant, column.number) : nullptr)
+        refuse(psprintf("column \"%s\" of %s", get_attname(table, attribute, false), qualified_name(table)), *lapse,
+               instant);
 }
 
 Datum Coverage::as_multirange() const {

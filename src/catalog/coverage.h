@@ -13,8 +13,8 @@
 // not a history.
 #pragma once
 
+#include "catalog/history.h"
 #include "core/event.h"
-#include "pg/memory.h"
 
 namespace hevo {
 
@@ -26,13 +26,17 @@ struct Lapse {
         Gap,      // a follow missed changes
         Pruned,
         NotSynced,  // never stored
+        Future,     // likewise
         ColumnOnly, // one column's values of that time are elsewhere, or were not kept
+        NotAdded,   // the source lacked one column, which is no reason to refuse
     };
 
     Cause cause;
     Time since;
     Time until;
-    int column = -1; // a Column::number, for ColumnOnly
+    int column = -1; // a Column::number, for the last two causes
+    // If the history had yet to gain the column, the name that it will get. Its number is then at least `column`.
+    const char *name = "";
 
     bool holds(Time instant) const { return since <= instant && (instant < until || until == kNever); }
 };
@@ -47,6 +51,9 @@ void end_coverage(Oid history, Lapse::Cause cause, Time at);
 // The history's column of this name does not hold the source's values from before `at`.
 void begin_column_coverage(Oid history, const char *column, Time at);
 
+// The source has gained a column, which the history has or will get under this name.
+void record_added_column(Oid history, const char *name, Time at);
+
 void record_prune(Oid history, Time before);
 
 // kDawn if it was never pruned, or is no history.
@@ -54,17 +61,23 @@ Time pruned_before(Oid history);
 
 // Raises an error if the history was pruned after the instant.
 void check_not_pruned(Oid history, Time instant);
+void check_not_pruned(const History &history, Time instant);
 
 class Coverage {
 public:
     explicit Coverage(Oid history);
 
-    // These raise an error that names `subject`, and the nearest instant that would do.
-    void check(const char *subject, Time instant) const;
-    void check_column(const char *subject, int column, Time instant) const;
+    // For a tracked table, whose later rows are anybody's guess.
+    void end_at_present();
+
+    // These raise an error that names the table that is read, and the nearest instant that would do.
+    void check(Oid table, Time instant) const;
+    void check_column(Oid table, AttrNumber attribute, const Column &column, Time instant) const;
 
     bool covers(Time instant) const { return lapse_at(instant, -1) == nullptr; }
-    bool covers_column(int column, Time instant) const { return lapse_at(instant, column) == nullptr; }
+    // When the source gained the column. Empty if it had it all along, or an earlier release added it.
+    std::optional<Time> added_at(const Column &column) const;
+    bool came_after(const Column &column, Time instant) const { return instant < added_at(column).value_or(kDawn); }
     Datum as_multirange() const;
 
 private:
@@ -75,10 +88,10 @@ private:
 
     const Lapse *lapse_at(Time instant, int column) const;
     Vector<Stretch> covered(int column) const;
-    void refuse_unless_covered(const char *subject, int column, Time instant) const;
+    [[noreturn]] void refuse(const char *subject, const Lapse &lapse, Time instant) const;
 
     Oid history_;
-    Vector<Lapse> lapses_; // by start
+    Vector<Lapse> lapses_;
 };
 
 } // namespace hevo

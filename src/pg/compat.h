@@ -186,6 +186,43 @@ inline bool walk_expression(Node *node, bool (*walker)(Node *, void *), void *co
 #endif
 }
 
+inline bool walk_query(Query *query, bool (*walker)(Node *, void *), void *context, int flags) {
+#if PG_VERSION_NUM >= 160000
+    return query_tree_walker(query, walker, context, flags);
+#else
+    return query_tree_walker(query, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)), context, flags);
+#endif
+}
+
+// The grants that a query needs on one of its tables.
+#if PG_VERSION_NUM >= 160000
+using Rights = RTEPermissionInfo;
+inline Rights &rights_of(const Query &query, RangeTblEntry *table) {
+    return *getRTEPermissionInfo(query.rteperminfos, table);
+}
+inline Rights &rights_of(const PlannedStmt &plan, RangeTblEntry *table) {
+    return *getRTEPermissionInfo(plan.permInfos, table);
+}
+#else
+using Rights = RangeTblEntry;
+template <typename Statement> Rights &rights_of(const Statement & /*statement*/, RangeTblEntry *table) {
+    return *table;
+}
+#endif
+
+// Appends a table to the query's range table. `role` is InvalidOid for the present one.
+inline void add_table(Query &query, RangeTblEntry *table, AclMode needed, Oid role, Bitmapset *columns) {
+    query.rtable = lappend(query.rtable, table);
+#if PG_VERSION_NUM >= 160000
+    table->perminfoindex = 0;
+    addRTEPermissionInfo(&query.rteperminfos, table);
+#endif
+    Rights &rights = rights_of(query, table);
+    rights.requiredPerms = needed;
+    rights.checkAsUser = role;
+    rights.selectedCols = columns;
+}
+
 inline Datum make_range(Oid type, RangeBound *lower, RangeBound *upper, bool is_empty) {
     TypeCacheEntry *range = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
 #if PG_VERSION_NUM >= 160000

@@ -2,10 +2,10 @@
 
 #include "catalog/names.h"
 #include "catalog/tables.h"
+#include "read/past_table.h"
 #include "read/predicates.h"
 
 extern "C" {
-#include "catalog/partition.h"
 #include "catalog/pg_operator.h"
 #include "optimizer/clauses.h"
 #include "optimizer/paths.h"
@@ -229,8 +229,7 @@ IndexOptInfo *find_version_index(const RelOptInfo &table, Oid table_oid) {
 bool is_key_of_history(const IndexOptInfo &index, Oid table_oid) {
     if (!OidIsValid(get_extension_oid("hevo_history", true)) || creating_extension)
         return false;
-    const List *ancestors = get_rel_relispartition(table_oid) ? get_partition_ancestors(table_oid) : NIL;
-    const Names identity = identity_of(ancestors != NIL ? llast_oid(ancestors) : table_oid);
+    const Names identity = identity_of(partition_root(table_oid));
     return std::equal(identity.begin(), identity.end(), index.indexkeys, index.indexkeys + index.nkeycolumns - 1,
                       [&](const char *name, int column) { return get_attnum(table_oid, name) == column; });
 }

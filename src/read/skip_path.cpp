@@ -4,6 +4,7 @@
 #include "pg/settings.h"
 #include "read/search.h"
 #include "read/skip_node.h"
+#include "read/travel.h"
 
 extern "C" {
 #include "optimizer/clauses.h"
@@ -144,15 +145,21 @@ void consider(PlannerInfo *root, IndexOptInfo &index, ParamPathInfo *parameters)
     RelOptInfo *table = index.rel;
     const std::optional<Search> search = Search::among(
         root, index, list_concat_copy(table->baserestrictinfo, parameters != nullptr ? parameters->ppi_clauses : NIL));
-    // A single lookup gains too little to be worth a plan that users do not know.
-    if (!search || (names_one_record(index, *search) && !takes_key_from_rows(*search)) ||
-        !is_key_of_history(index, table_of(root, *table)) || !can_serve(root, *table))
+    if (!search)
+        return;
+    // A single lookup mostly gains too little to be worth a plan that users do not know. But an application that
+    // travels counts on one descent, even for a record with far more versions than the statistics tell.
+    const bool is_single_lookup = names_one_record(index, *search) && !takes_key_from_rows(*search);
+    if ((is_single_lookup && !is_travelling()) || !is_key_of_history(index, table_of(root, *table)) ||
+        !can_serve(root, *table))
         return;
 
     Relation opened = index_open(index.indexoid, NoLock);
     const std::optional<double> versions = versions_per_record(opened);
     index_close(opened, NoLock);
-    if (versions ? *versions < fewest_worth_skipping(*table, *search) : !names_one_record(index, *search))
+    if (is_single_lookup && parameters == nullptr)
+        table->pathlist = table->partial_pathlist = NIL;
+    else if (versions ? *versions < fewest_worth_skipping(*table, *search) : !names_one_record(index, *search))
         return;
 
     CustomPath *custom = makeNode(CustomPath);
