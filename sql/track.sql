@@ -13,7 +13,7 @@ CREATE VIEW versions AS
 -- Changes within one millisecond would be one version.
 \set tick 'DO $$ BEGIN PERFORM pg_sleep(0.003); END $$'
 
--- Changes are stamped with the clock, so those of one transaction are versions of their own.
+-- A transaction is recorded when it commits, with one time, and gives each record its last state.
 BEGIN;
 :tick;
 UPDATE live SET v = 'b' WHERE id = 1;
@@ -27,9 +27,11 @@ UPDATE live SET id = 3 WHERE id = 2;
 COPY live FROM stdin;
 4	copied
 \.
-SELECT count(*) AS stamped_now FROM h
-WHERE __hevo__load_id IS NULL AND :time BETWEEN transaction_timestamp() AND clock_timestamp();
+SELECT count(*) AS recorded, clock_timestamp() AS before_commit FROM h WHERE __hevo__load_id IS NULL \gset
 COMMIT;
+SELECT :recorded AS recorded_before_commit, count(*) AS recorded, count(DISTINCT :time) AS times,
+       bool_and(:time BETWEEN :'before_commit' AND clock_timestamp()) AS at_commit
+FROM h WHERE __hevo__load_id IS NULL;
 TABLE versions;
 SELECT kind, source, staged FROM hevo.loads;
 

@@ -6,10 +6,12 @@
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "engine/safe_time.h"
+#include "pg/sql.h"
 #include "sources/snapshots/snapshot.h"
 #include "sources/tracking/capture.h"
 #include "sources/tracking/live_table.h"
 #include "sources/tracking/recorder.h"
+#include "sources/tracking/revival.h"
 #include "sources/tracking/triggers.h"
 
 namespace hevo {
@@ -21,27 +23,26 @@ namespace {
             errhint("Drop the trigger, and call hevo.track."));
 }
 
-// The history is InvalidOid if the database has lost it.
-Tracking tracking_of(const TriggerData &trigger) {
-    static std::array<Cached<Tracking>, 61> recent;
-    Cached<Tracking> &known = recent[trigger.tg_trigger->tgoid % recent.size()];
-    const Tracking tracking = known.get(
-        [&] {
-            check_catalog_version();
-            const pg_uuid_t id = *DatumGetUUIDP(parsed(trigger.tg_trigger->tgargs[0], UUIDOID));
-            return Tracking{tracked_root(RelationGetRelid(trigger.tg_relation), id), find_history(id)};
-        },
-        trigger.tg_trigger->tgoid);
-    if (!OidIsValid(tracking.history)) {
-        known = {};
+Tracking find_tracking(const TriggerData &trigger) {
+    check_catalog_version();
+    const char *id_text = trigger.tg_trigger->tgargs[0];
+    const pg_uuid_t id = *DatumGetUUIDP(parsed(id_text, UUIDOID));
+    if (!OidIsValid(find_history(id)))
+        revive_histories();
+    const Tracking tracking{tracked_root(RelationGetRelid(trigger.tg_relation), id), find_history(id)};
+    if (!OidIsValid(tracking.history))
         ereport(
             ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("cannot record the changes to %s", qualified_name(tracking.live)),
-            errdetail("Trigger \"%s\" feeds a history whose settings this database lacks.", trigger.tg_trigger->tgname),
-            errhint("Drop the table's triggers of that history. To record changes again, take the history over "
-                    "with hevo.adopt, and call hevo.track."));
-    }
+            errdetail("Its triggers feed a history that this database lacks, as after a restore of the table alone."),
+            errhint("Drop the table's triggers whose argument is '%s'. hevo.track makes new ones.", id_text));
     return tracking;
+}
+
+Tracking tracking_of(const TriggerData &trigger) {
+    static std::array<Cached<Tracking>, 61> recent;
+    const Oid id = trigger.tg_trigger->tgoid;
+    return recent[id % recent.size()].get([&] { return find_tracking(trigger); }, id);
 }
 
 // For a role that may feed the history from the table.
@@ -61,19 +62,6 @@ std::optional<Tracking> tracking_to_end(FunctionCallInfo fcinfo) {
     check_owns(tracking.history, "detach it");
     const Span<const Tracking> trackings = trackings_of_table(tracking.live);
     return std::count(trackings.begin(), trackings.end(), tracking) > 0 ? std::optional(tracking) : std::nullopt;
-}
-
-// The query runs under the statement's own search_path, by which a restore is known.
-Span<const Datum> first_column_of(const char *query) {
-    Vector<Datum> values = make_vector<Datum>();
-    SPI_connect();
-    if (const int status = SPI_execute(query, true, 0); status != SPI_OK_SELECT)
-        elog(ERROR, "could not run \"%s\": %s", query, SPI_result_code_string(status));
-    bool is_null;
-    for (uint64 row = 0; row < SPI_processed; row++)
-        values.push(SPI_getbinval(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, 1, &is_null));
-    SPI_finish();
-    return values;
 }
 
 } // namespace
@@ -172,6 +160,7 @@ HEVO_FUNCTION(hevo_update_tracking_trigger) {
     PG_RETURN_VOID();
 }
 
+// It keeps the search_path of the statement, by which a restore is known.
 HEVO_FUNCTION(hevo_record_ddl) {
     if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
         refuse_call();
@@ -183,8 +172,10 @@ HEVO_FUNCTION(hevo_record_ddl) {
     } else if (same_name(trigger.event, "ddl_command_end")) {
         for (const Datum command : first_column_of("SELECT command FROM pg_catalog.pg_event_trigger_ddl_commands()"))
             after_command(*reinterpret_cast<const CollectedCommand *>(DatumGetPointer(command)));
-    } else if (IsA(trigger.parsetree, DropStmt)) {
-        before_drop(*castNode(DropStmt, trigger.parsetree));
+    } else {
+        revive_histories_if_none();
+        if (IsA(trigger.parsetree, DropStmt))
+            before_drop(*castNode(DropStmt, trigger.parsetree));
     }
     PG_RETURN_VOID();
 }

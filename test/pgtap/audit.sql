@@ -55,10 +55,13 @@ SELECT is(count(*), 3::bigint, 'without audit, those names are data columns') FR
 CREATE TABLE live (id integer PRIMARY KEY, plan text);
 SELECT hevo.track(hevo.create_history('tracked', 'live'), 'live');
 INSERT INTO live VALUES (1, 'a');
+SELECT hevo.flush();
 SELECT hevo.alter_history('tracked', audit => true);
 UPDATE live SET plan = 'b';
+SELECT hevo.flush();
 SET LOCAL hevo.actor = 'manager';
 DELETE FROM live;
+SELECT hevo.flush();
 SELECT is(told('tracked'), format('I:a U:b:%1$s:%2$s D:manager:%2$s', session_user, pg_current_xact_id()),
           'a tracked change has hevo.actor, or else the session''s user');
 SELECT throws_ok(statement, '0A000', NULL, statement) FROM unnest(ARRAY[

@@ -42,6 +42,7 @@ INSERT INTO live VALUES (3, 'free');
 UPDATE live SET plan = 'pro' WHERE id = 1;
 UPDATE live SET id = 4 WHERE id = 2;
 DELETE FROM live WHERE id = 3;
+SELECT hevo.flush();
 SELECT bag_eq('active', 'TABLE live', 'and follows inserts, updates, changed keys and deletes');
 
 SELECT hevo.detach('audit', 'live');
@@ -50,13 +51,12 @@ SELECT hevo.load('audit', query => $$SELECT 1 id, 'ahead' plan$$, at => now() + 
 SELECT hevo.track('audit', 'live'), hevo.track('audit', 'live');
 SELECT bag_eq('active', 'TABLE live', 'tracking again catches up, even past an event in the future');
 TRUNCATE live;
+SELECT hevo.flush();
 SELECT is_empty('active', 'TRUNCATE deletes every record');
 SELECT is_empty($$SELECT hevo.verify('audit')$$, 'the history is sound');
 
-CREATE TABLE parted (id integer) PARTITION BY HASH (id);
 CREATE TABLE unrelated (code text);
-SELECT throws_ok($$SELECT hevo.track('audit', 'parted')$$, '0A000', NULL, 'a partitioned table cannot be tracked');
-SELECT throws_ok($$SELECT hevo.track('audit', 'unrelated')$$, '42703', NULL, 'nor one that lacks the key');
+SELECT throws_ok($$SELECT hevo.track('audit', 'unrelated')$$, '42703', NULL, 'a table that lacks the key cannot be tracked');
 
 SELECT hevo.attach('plans', 'staged');
 DROP TABLE audit, plans;

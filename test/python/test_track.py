@@ -38,12 +38,18 @@ STATEMENTS = [
     "ALTER TABLE live ADD COLUMN extra_{v} text",
     "UPDATE live SET extra_{v} = {k} WHERE {some}",
     "TRUNCATE live",
+    "TRUNCATE live; INSERT INTO live (id, v) VALUES ({k}, {v}); TRUNCATE live; INSERT INTO live (id) VALUES ({j})",
+    "DO $$ BEGIN EXECUTE (SELECT format('CLUSTER %s USING %s', indrelid::regclass, indexrelid::regclass) "
+    "FROM pg_index WHERE indexrelid = coalesce(to_regclass('low_pkey'), 'live_pkey')); END $$",
     "TRUNCATE parents CASCADE",
     # Two rows have one key for a while.
     "SET CONSTRAINTS ALL DEFERRED; INSERT INTO live (id, v) VALUES ({k}, 8); DELETE FROM live WHERE id = {k} AND v = 8",
     "SET CONSTRAINTS ALL DEFERRED; UPDATE live SET id = {j}, seen = -1 WHERE id = {k}; "
     "UPDATE live SET id = {k} WHERE id = {j} AND seen IS DISTINCT FROM -1",
 ]
+PARTITIONS = """CREATE TABLE low PARTITION OF live FOR VALUES FROM (MINVALUE) TO (4);
+                CREATE TABLE high (big text, seen integer, v integer, boss integer, parent integer, id integer NOT NULL);
+                ALTER TABLE live ATTACH PARTITION high DEFAULT;"""
 TRIGGERS = [
     ("BEFORE UPDATE", "NEW.v := NEW.v + 1"),
     ("BEFORE INSERT", "DELETE FROM live WHERE id = NEW.id"),
@@ -52,6 +58,7 @@ TRIGGERS = [
     ("AFTER UPDATE", "UPDATE live SET v = 7 WHERE id IN (NEW.id, NEW.id + 1)"),
     ("AFTER UPDATE", "UPDATE live SET id = id + 20 WHERE id = NEW.id AND v = 2"),
     ("AFTER DELETE", "INSERT INTO live (id, v) SELECT OLD.id, 9 WHERE OLD.v = 1"),
+    ("AFTER DELETE", "INSERT INTO live (id, v) SELECT OLD.id, 5 WHERE OLD.v = 2; PERFORM hevo.flush()"),
     ("AFTER UPDATE", "BEGIN UPDATE live SET v = 6; RAISE 'undo'; EXCEPTION WHEN raise_exception THEN END"),
 ]
 # What a statement can meet on a table that is not tracked, too.
@@ -63,15 +70,18 @@ ORDINARY_ERRORS = (errors.UniqueViolation, errors.ForeignKeyViolation, errors.Du
 class Track(DatabaseTest):
     def create_tables(self, rng):
         deferrable = rng.random() < 0.4
+        is_partitioned = rng.random() < 0.3
         self.step(f"""
             CREATE TABLE parents (id integer PRIMARY KEY);
             CREATE TABLE live (id integer PRIMARY KEY {'DEFERRABLE' * deferrable}, v integer, seen integer, big text,
-                               parent integer REFERENCES parents ON UPDATE CASCADE ON DELETE CASCADE, boss integer);
+                               parent integer REFERENCES parents ON UPDATE CASCADE ON DELETE CASCADE, boss integer)
+                {'PARTITION BY RANGE (id)' * is_partitioned};
+            {PARTITIONS * is_partitioned}
             CREATE FUNCTION bump(integer) RETURNS integer LANGUAGE sql
                 AS 'UPDATE live SET v = v + 1 WHERE id = $1 RETURNING v';
             INSERT INTO parents VALUES (1), (2);
             INSERT INTO live (id, v, parent) VALUES (1, 1, 1), (2, 2, 2), (3, 3, 1)""")
-        if not deferrable:
+        if not deferrable and not is_partitioned:
             self.step("ALTER TABLE live ADD FOREIGN KEY (boss) REFERENCES live ON UPDATE CASCADE ON DELETE "
                       + rng.choice(["CASCADE", "SET NULL"]))
         for number, (moment, action) in enumerate(rng.sample(TRIGGERS, rng.choice([0, 1, 2]))):
@@ -92,13 +102,18 @@ class Track(DatabaseTest):
         self.step("SAVEPOINT attempt")
         try:
             self.step(statement + "; SET CONSTRAINTS ALL IMMEDIATE")
-            self.check()
+            self.flush_sometimes(rng)
             if rng.random() < 0.85:
                 return
         except ORDINARY_ERRORS as error:
             self.assertNotRegex(str(error), "(?i)history|hevo")
         self.step("ROLLBACK TO attempt")
-        self.check()
+        self.flush_sometimes(rng)
+
+    def flush_sometimes(self, rng):
+        if rng.random() < 0.3:
+            self.step("SELECT hevo.flush()")
+            self.check()
 
     def check(self):
         live, active = ([{column: value for column, value in row.items()

@@ -96,9 +96,11 @@ is($node->safe_psql('restored', sprintf($problems, 'tracked')), 'It comes from l
 
 new_database();
 restore('--schema-only', $archive);
-like(error_of("SET client_min_messages = warning; INSERT INTO $_->[0] VALUES ($_->[1])"),
-	qr/^[^\n]*WARNING: +the changes to public.$_->[0] are not recorded/, "schema only: $_->[0] takes writes, and warns")
-  for [ 'stock', 2 ], [ 'webhooks', 'NULL' ];
+like(
+	error_of('SET client_min_messages = warning; INSERT INTO webhooks VALUES (NULL)'),
+	qr/^[^\n]*WARNING: +the changes to public.webhooks are not recorded/,
+	'schema only: an attached table takes writes, and warns');
+is($node->safe_psql('restored', 'INSERT INTO stock VALUES (2); SELECT id FROM tracked'), 2, 'a tracked one is recorded');
 
 $node->safe_psql('postgres', 'CREATE DATABASE small');
 $node->safe_psql('small', q{CREATE EXTENSION hevo_history; CREATE TABLE few (id integer PRIMARY KEY);

@@ -219,8 +219,9 @@ Event &Recording::strongest(SortedEvents &events) const {
 }
 
 void Recording::merge_record(SortedEvents &events, Timeline &timeline, HistoryStore &store, Time moment) const {
-    Event &event = strongest(events);
+    // First, so that a snapshot which is out of date gives a serialization failure, and not a duplicate key.
     const StoredVersion *last = store.last_version_before(kNever);
+    Event &event = strongest(events);
     const bool is_active = last != nullptr && last->ending.active;
     if (event.is_delete() && !is_active)
         return;

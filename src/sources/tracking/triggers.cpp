@@ -7,6 +7,7 @@
 #include "pg/scan.h"
 #include "pg/settings.h"
 #include "sources/tracking/capture.h"
+#include "sources/tracking/revival.h"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -136,6 +137,7 @@ void create_triggers(const Tracking &tracking) {
     const pg_uuid_t id = id_of(tracking);
     for (const Watched &watched : kRowEvents)
         create_trigger(tracking.live, trigger_name(watched, id), watched.event, id);
+    copy_settings(tracking.history);
 }
 
 void drop_triggers(const Tracking &tracking) {
@@ -161,6 +163,8 @@ void update_trigger(Oid trigger) {
     create_trigger(form.tgrelid, NameStr(form.tgname), static_cast<int16>(form.tgtype & TRIGGER_TYPE_EVENT_MASK),
                    found->history_id,
                    form.tgenabled == TRIGGER_FIRES_ON_ORIGIN ? TRIGGER_FIRES_ALWAYS : form.tgenabled);
+    if (const Oid history = find_history(found->history_id); OidIsValid(history))
+        copy_settings(history);
 }
 
 namespace {
@@ -269,6 +273,9 @@ void after_attaching(Oid parent, Oid partition) {
 
 void close_records_of(const Tracking &tracking, Oid partition) {
     each_leaf(partition, [&](Relation leaf) { Capture(tracking, leaf).add_all_departures(); });
+    for (const Oid member : table_tree(partition, NoLock))
+        if (get_rel_relkind(member) == RELKIND_PARTITIONED_TABLE)
+            PendingChanges::of(tracking).note_emptied(member);
 }
 
 void after_detaching(Oid parent, Oid partition) {

@@ -1,4 +1,4 @@
-# A large statement on a tracked table relies on its row locks. It must still meet every other writer of its records.
+# A large transaction on a tracked table relies on its row locks. It must still meet every other writer of its records.
 
 setup
 {
@@ -18,6 +18,7 @@ teardown { DROP SCHEMA public CASCADE; CREATE SCHEMA public; }
 session large
 step begin1 { BEGIN; }
 step update_many { UPDATE live SET plan = 'b' WHERE id > 0; }
+step flush1 { DO $$ BEGIN PERFORM hevo.flush(); END $$; }
 step commit1 { COMMIT; }
 
 session other
@@ -32,16 +33,17 @@ step load_same
     SELECT versions_added FROM hevo.load('plans', query => $$
         SELECT 1 AS id, 'c' AS plan, timestamptz '2100-01-01' AS __hevo__source_modified_at $$);
 }
+step flush2 { DO $$ BEGIN PERFORM hevo.flush(); END $$; }
 step commit2 { COMMIT; }
 step outcome { TABLE outcome; }
 
 # The table's other writers wait only for its rows.
-permutation begin1 update_many update_other update_same commit1 outcome
-permutation begin2 update_other update_many commit2 outcome
+permutation begin1 update_many flush1 update_other update_same commit1 outcome
+permutation begin2 update_other flush2 update_many commit2 outcome
 
 # A load waits for it, and it waits for a load.
-permutation begin1 update_many load_same commit1 outcome
+permutation begin1 update_many flush1 load_same commit1 outcome
 permutation begin2 load_same update_many commit2 outcome
 
 # Another table's writers share no row locks with it.
-permutation track_second begin1 update_many insert_second commit1 outcome
+permutation track_second begin1 update_many flush1 insert_second commit1 outcome
