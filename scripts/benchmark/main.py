@@ -14,11 +14,13 @@ from mechanisms import measure_mechanisms
 from reads import measure_reads
 from scopes import measure_scopes
 from storage import measure_storage
+from tracking import measure_tracking
 from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "ages": measure_ages, "growth": measure_growth,
                   "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
-                  "feeds": measure_feeds, "follow": measure_follow, "audit": measure_audit}
+                  "feeds": measure_feeds, "follow": measure_follow, "audit": measure_audit,
+                  "tracking": measure_tracking}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 

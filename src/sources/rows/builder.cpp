@@ -1,7 +1,6 @@
 #include "sources/rows/builder.h"
 
 #include "catalog/ids.h"
-#include "pg/settings.h"
 #include "sources/rows/controls.h"
 #include "sources/rows/times.h"
 
@@ -53,12 +52,6 @@ EventBuilder::EventBuilder(const History &history, const Batch &batch)
       is_wide_(can_outgrow_page(history)) {
     if (history.time_zone != nullptr && !batch.is_live)
         zone_ = zone_of(history);
-    if (!history.audit || batch.purpose != Purpose::Tracking)
-        return;
-    const char *actor = *settings::actor != '\0' ? settings::actor : GetUserNameFromId(GetSessionUserId(), false);
-    own_actor_ = Cell::of(text_datum(actor));
-    own_transaction_ =
-        Cell::of(text_datum(psprintf(UINT64_FORMAT, U64FromFullTransactionId(GetTopFullTransactionId()))));
 }
 
 Event EventBuilder::blank_event() const {
@@ -226,11 +219,8 @@ void EventBuilder::add_stamp(const Draft &draft, Event &event) {
 // A snapshot has no actor, since most of its rows are never stored.
 void EventBuilder::add_audit(const Draft &draft, Cell *cells) {
     const auto [actor, transaction] = *history_.audit;
-    if (batch_.purpose != Purpose::Changes) {
-        cells[actor] = own_actor_;
-        cells[transaction] = own_transaction_;
+    if (batch_.purpose == Purpose::Snapshot)
         return;
-    }
     for (const int column : {actor, transaction})
         if (draft.columns[column].is_set())
             cells[column] = convert(draft.columns[column], column);

@@ -94,8 +94,6 @@ private:
     MemoryContext context_ = CurrentMemoryContext;
     Span<Vector<Converter *> *> converters_;
     pg_tz *zone_ = nullptr; // of the history's time column; nullptr is UTC
-    Cell own_actor_;        // of tracked changes
-    Cell own_transaction_;
     bool id_needs_values_;
     bool is_wide_;
     bool gave_ids_ = false;

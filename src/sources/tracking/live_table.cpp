@@ -183,12 +183,12 @@ void LiveDecoder::bind(EventBuilder &builder) {
 void LiveDecoder::decode(TupleTableSlot *row, Vector<Event> &events) {
     Draft &draft = rows_.draft_of(row);
     draft.op = write_.is_departure ? Op::Delete : Op::Update;
-    const Event &event = events.push(*builder_->build(draft));
     if (const std::optional<AuditColumns> &audit = builder_->history().audit) {
-        auto *cells = const_cast<Cell *>(event.cells);
-        cells[audit->actor] = write_.actor != nullptr ? Cell::of(text_datum(write_.actor)) : Cell{};
-        cells[audit->transaction] = write_.actor != nullptr ? Cell::of(transaction_) : Cell{};
+        const bool is_ours = write_.actor != nullptr;
+        draft.columns[audit->actor] = is_ours ? Given::text(write_.actor) : Given::null();
+        draft.columns[audit->transaction] = is_ours ? Given::of(transaction_, TEXTOID) : Given::null();
     }
+    events.push(*builder_->build(draft));
 }
 
 } // namespace hevo
