@@ -22,6 +22,8 @@ CREATE EVENT TRIGGER hevo_history_5_tracked ON ddl_command_end
 CREATE EVENT TRIGGER hevo_history_5_types ON ddl_command_start
     WHEN TAG IN ('DROP TYPE', 'DROP DOMAIN', 'DROP COLLATION', 'DROP SCHEMA', 'DROP EXTENSION', 'DROP OWNED')
     EXECUTE FUNCTION hevo_internal.before_type_drop();
+CREATE EVENT TRIGGER hevo_history_detach ON ddl_command_start WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.refuse_detach();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
     EXECUTE FUNCTION hevo_internal.mirror_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')

@@ -30,24 +30,9 @@ BEGIN ATOMIC
     FROM pg_class WHERE oid = history AND relname LIKE '%\_\_dbt\_backup';
 END;
 
-CREATE OR REPLACE FUNCTION hevo_internal.check_none_detached(settings hevo_internal.settings) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    trigger_name text := hevo_internal.truncate_trigger(settings);
-    detached regclass := (SELECT min(tgrelid)::regclass FROM pg_trigger
-                          WHERE tgname = trigger_name AND pg_partition_root(tgrelid) IS DISTINCT FROM settings.history);
-BEGIN
-    IF detached IS NULL THEN
-        RETURN;
-    -- DETACH CONCURRENTLY has committed its first half, and an error now would leave the partition in limbo.
-    ELSIF current_query() ~* '\mdetach\M.*\m(concurrently|finalize)[\s;]*$' THEN
-        RAISE WARNING 'history % has lost the versions in partition %', settings.history, detached
-            USING HINT = 'Attach the partition again before the next load.';
-    ELSE
-        PERFORM hevo_internal.refuse_ddl(settings.history, format('detach partition %s', detached),
-            'To remove its records, TRUNCATE it. To remove old versions, use hevo.prune.');
-    END IF;
-END $$;
+-- It runs before the statement, since DETACH CONCURRENTLY commits half of its work before it ends.
+CREATE OR REPLACE FUNCTION hevo_internal.refuse_detach() RETURNS event_trigger
+AS 'MODULE_PATHNAME', 'hevo_refuse_detach' LANGUAGE c;
 
 -- ENABLE TRIGGER ALL, with which a data-only restore ends, would leave ours off in a replica session.
 CREATE OR REPLACE FUNCTION hevo_internal.restore_always(altered oid) RETURNS void
@@ -103,7 +88,6 @@ BEGIN
         PERFORM hevo_internal.mirror_owner(settings);
         CONTINUE WHEN hevo_internal.relation_kind(settings.history) <> 'p';
 
-        PERFORM hevo_internal.check_none_detached(settings);
         -- A dump brings each partition's trigger itself, and is known by this setting.
         IF TG_TAG = 'CREATE TABLE' OR current_setting('check_function_bodies')::boolean THEN
             PERFORM hevo_internal.watch_truncation(settings);

@@ -9,6 +9,7 @@
 #include "catalog/stored_scopes.h"
 #include "catalog/tables.h"
 #include "engine/writer.h"
+#include "pg/nodes.h"
 #include "pg/owner.h"
 #include "pg/settings.h"
 #include "pg/sql.h"
@@ -193,6 +194,21 @@ HEVO_FUNCTION(hevo_guard_edits) {
                         "SET hevo.allow_edits = on, and check the result with hevo.verify."));
     report_anything_changed(history);
     return 0;
+}
+
+HEVO_FUNCTION(hevo_refuse_detach) {
+    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+        refuse_call();
+    Node *node = reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree;
+    const AlterTableStmt *statement = IsA(node, AlterTableStmt) ? castNode(AlterTableStmt, node) : nullptr;
+    if (statement == nullptr || item<AlterTableCmd>(statement->cmds, 0)->subtype != AT_DetachPartition)
+        PG_RETURN_VOID();
+    const Oid parent = RangeVarGetRelid(statement->relation, NoLock, true);
+    if (OidIsValid(parent) && find_history_id(partition_root(parent)))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot detach a partition of history %s", qualified_name(partition_root(parent))),
+                errhint("To remove its records, TRUNCATE it. To remove old versions, use hevo.prune."));
+    PG_RETURN_VOID();
 }
 
 HEVO_FUNCTION(hevo_renames_enum_value) {

@@ -24,6 +24,7 @@ PastLoad load_in(const PrivateRow &row) {
     for (std::size_t kind = 0; kind < kKindNames.size(); kind++)
         if (view_of(row.get("kind")) == kKindNames[kind])
             load.kind = static_cast<LoadKind>(kind);
+    load.has_rejects = row.find("rejected").has_value();
     load.oldest = row.int64_or_none("oldest");
     load.newest = row.int64_or_none("newest");
     load.log = {row.int64_or_none("log").value_or(0), row.int64_or_none("skew").value_or(0)};
@@ -188,17 +189,6 @@ void read_loads(const History &history, Callback<const PastLoad &> visit) {
     while (const PrivateRow *row = scan.next())
         visit(load_in(*row));
     scan.close();
-}
-
-bool any_rejected(const History &history, LoadId first, LoadId last) {
-    PrivateScan scan("loads", {{"history", F_UUID_EQ, history.id_datum()},
-                               {"load_id", F_INT8GE, Int64GetDatum(first), BTGreaterEqualStrategyNumber},
-                               {"load_id", F_INT8LE, Int64GetDatum(last), BTLessEqualStrategyNumber}});
-    const PrivateRow *row = scan.next();
-    while (row != nullptr && !row->find("rejected"))
-        row = scan.next();
-    scan.close();
-    return row != nullptr;
 }
 
 Names columns_last_missing(const History &history) {

@@ -58,6 +58,7 @@ struct PastLoad {
     std::optional<Time> newest; // none in a load by 0.1.0
     Log log;
     int columns_known = 0;
+    bool has_rejects = false;
     bool partial = false;
     bool omits_unchanged = false; // its feed leaves out of an update the values that did not change
 };
@@ -69,8 +70,6 @@ std::optional<PastLoad> find_load(const History &history, LoadId id);
 // In order of id, as the running statement sees the log.
 void read_loads(const History &history, Callback<const PastLoad &> visit);
 
-// Whether any of the loads from `first` to `last` rejected a row.
-bool any_rejected(const History &history, LoadId first, LoadId last);
 
 // Those that the last load of any rows lacked.
 Names columns_last_missing(const History &history);

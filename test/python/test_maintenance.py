@@ -94,6 +94,12 @@ class Maintenance(DatabaseTest):
         self.assertEqual(self.sql("SELECT count(*), max(v) FROM history WHERE __hevo__is_active"), [(30, 3)])
         self.assertEqual(self.value("SELECT count(*) FROM hevo_internal.key_claims"), 0)
 
+    def test_no_partition_is_detached_concurrently(self):
+        self.create(partitions=2)
+        with self.assertRaisesRegex(errors.FeatureNotSupported, "cannot detach"):
+            self.sql("ALTER TABLE history DETACH PARTITION history_p0 CONCURRENTLY")
+        self.assertEqual(self.value("SELECT count(*) FROM history"), 3)
+
     def test_a_load_counts_from_its_commit(self):
         self.create()
         writer = self.session("BEGIN; SELECT hevo.load('history', 'more', '2024-01-02')")

@@ -37,7 +37,8 @@ void KnownMarkers::add(const Marker &marker) {
         return;
     }
     scoped_.add(*make<Marker>(marker));
-    has_rejects_ = has_rejects_ || (marker.time == at_ && any_rejected(history_, marker.load, marker.load));
+    has_rejects_ =
+        has_rejects_ || (marker.time == at_ && find_load(history_, marker.load).value_or(PastLoad{}).has_rejects);
 }
 
 // Returns false if the last load that it knows has been rolled back.
