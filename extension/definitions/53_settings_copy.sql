@@ -28,7 +28,8 @@ DECLARE
         'settings', jsonb_strip_nulls(to_jsonb(settings)) - ARRAY[
             'history', 'salt', 'sealed_before', 'has_erasures', 'pruned_at', 'log_begins_at', 'kept_last_fine_start'],
         'renames', (SELECT jsonb_object_agg(r.live_name, r.name) FROM hevo_internal.renames r
-                    WHERE r.history = settings.id));
+                    WHERE r.history = settings.id),
+        'schema', hevo_internal.declaration_copy(settings.id));
 BEGIN
     IF settings.id IS NULL OR present = wanted THEN
         RETURN;
@@ -56,7 +57,7 @@ DECLARE
 BEGIN
     FOR lost IN
         SELECT c.history, c.copy -> 'settings' || jsonb_build_object('history', c.history::text) AS settings,
-               nullif(c.copy -> 'renames', 'null') AS renames
+               nullif(c.copy -> 'renames', 'null') AS renames, nullif(c.copy -> 'schema', 'null') AS schema
         FROM hevo_internal.settings_copies() c
         WHERE hevo_internal.find_history((c.copy -> 'settings' ->> 'id')::uuid) IS NULL ORDER BY c.history
     LOOP
@@ -69,6 +70,7 @@ BEGIN
         INSERT INTO hevo_internal.renames (live, history, live_name, name)
         SELECT t.source_table, settings.id, r.key, r.value
         FROM hevo_internal.feeding_tables(settings) t, jsonb_each_text(lost.renames) r WHERE t.tracks;
+        PERFORM hevo_internal.revive_declaration(settings, lost.schema) WHERE lost.schema IS NOT NULL;
         RETURN NEXT lost.history;
     END LOOP;
 END $$;

@@ -146,6 +146,10 @@ CREATE OR REPLACE FUNCTION hevo_internal.relation_name(relation regclass) RETURN
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (SELECT relname FROM pg_class WHERE oid = relation);
 
+CREATE OR REPLACE FUNCTION hevo_internal.schema_of(relation regclass) RETURNS name
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = relation);
+
 CREATE OR REPLACE FUNCTION hevo_internal.owner_of(relation regclass) RETURNS regrole
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (SELECT relowner FROM pg_class WHERE oid = relation);
@@ -237,4 +241,34 @@ BEGIN
     UPDATE hevo_internal.tracked_schemas SET live = present WHERE live = former;
     UPDATE hevo_internal.tracked_schemas SET histories = present WHERE histories = former;
     UPDATE hevo_internal.schema_exclusions SET live = present WHERE live = former;
+END $$;
+
+-- What a history that track_schema made adds to the copy of its settings (53_settings_copy.sql), or NULL.
+CREATE OR REPLACE FUNCTION hevo_internal.declaration_copy(id uuid) RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN (SELECT jsonb_build_object(
+            'audit', t.audit, 'grants_usage', t.grants_usage,
+            'exclusions', (SELECT jsonb_agg(to_jsonb(e) - 'live' ORDER BY e)
+                           FROM hevo_internal.schema_exclusions e WHERE e.live = t.live))
+        FROM hevo_internal.schema_histories made, hevo_internal.declaration_for(made.live) t
+        WHERE made.history = id AND t.live IS NOT NULL);
+
+-- Each copy has the exclusions from when its table was last altered, so together they have all.
+CREATE OR REPLACE FUNCTION hevo_internal.revive_declaration(settings hevo_internal.settings, copy jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    member regclass := (SELECT min(t.source_table) FROM hevo_internal.feeding_tables(settings) t WHERE t.tracks);
+    schema name := hevo_internal.schema_of(member);
+BEGIN
+    IF member IS NULL THEN
+        RETURN;
+    END IF;
+    INSERT INTO hevo_internal.schema_histories VALUES (settings.id, member) ON CONFLICT DO NOTHING;
+    INSERT INTO hevo_internal.tracked_schemas
+    VALUES (schema, hevo_internal.schema_of(settings.history), (copy -> 'audit')::boolean,
+            (copy -> 'grants_usage')::boolean)
+    ON CONFLICT DO NOTHING;
+    INSERT INTO hevo_internal.schema_exclusions
+    SELECT schema, e.* FROM jsonb_to_recordset(nullif(copy -> 'exclusions', 'null')) e (table_pattern text, column_pattern text)
+    ON CONFLICT DO NOTHING;
 END $$;

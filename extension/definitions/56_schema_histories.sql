@@ -78,8 +78,7 @@ DECLARE
     name name := hevo_internal.relation_name(live);
 BEGIN
     IF hevo_internal.relation_name(history) <> name THEN
-        PERFORM hevo_internal.make_room((pg_identify_object_as_address('pg_class'::regclass, history, 0)).object_names[1],
-                                        name);
+        PERFORM hevo_internal.make_room(hevo_internal.schema_of(history), name);
         EXECUTE format('ALTER TABLE %s RENAME TO %I', history, name);
     END IF;
 END $$;
@@ -340,6 +339,7 @@ BEGIN
                 PERFORM hevo_internal.drop_excluded_columns(history, member, '{}');
             END IF;
             PERFORM hevo_internal.take_protections(history, member);
+            PERFORM hevo_internal.copy_settings(history);
         ELSIF hevo_internal.awaits_history(member) THEN
             INSERT INTO hevo_internal.waiting_tables SELECT member, clock_timestamp() WHERE member = ANY (made)
             ON CONFLICT DO NOTHING;

@@ -6,6 +6,7 @@
 #include "schema/evolution.h"
 #include "sources/tracking/migration.h"
 #include "sources/tracking/pending.h"
+#include "sources/tracking/revival.h"
 #include "sources/tracking/tracked_schema.h"
 #include "sources/tracking/triggers.h"
 
@@ -100,6 +101,7 @@ HEVO_FUNCTION(hevo_follow_dropped_columns) {
 // Comes before a statement that may drop a type, which no history must need any longer than its table does.
 HEVO_FUNCTION(hevo_before_type_drop) {
     Node *statement = statement_of(fcinfo);
+    revive_histories_if_none();
     mirror_migrations();
     const DropBehavior behavior = IsA(statement, DropStmt) ? castNode(DropStmt, statement)->behavior
                                                            : castNode(DropOwnedStmt, statement)->behavior;

@@ -147,6 +147,16 @@ Span<const Tracking> trackings_over(Oid table) {
     return trackings;
 }
 
+Span<const Tracking> trackings_around(Oid table) {
+    Vector<Tracking> trackings = make_vector<Tracking>();
+    for (const Tracking &tracking : trackings_over(table))
+        trackings.push(tracking);
+    for (const Oid member : table_tree(table, NoLock))
+        for (const Tracking &tracking : member != table ? trackings_of_table(member) : Span<const Tracking>())
+            trackings.push(tracking);
+    return trackings;
+}
+
 bool are_triggers_on(const Tracking &tracking) {
     constexpr int kAllEvents = TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
     const std::optional<pg_uuid_t> id = find_history_id(tracking.history);

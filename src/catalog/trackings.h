@@ -26,6 +26,8 @@ Span<const Tracking> trackings_of_table(Oid live); // for a composite type, thos
 Span<const Tracking> trackings_into(Oid history);  // none if it is no history
 // Those that record the table's changes: its own, and those of the tables that it is a partition of.
 Span<const Tracking> trackings_over(Oid table);
+// Those that DDL on this table can concern, as it recurses to the partitions.
+Span<const Tracking> trackings_around(Oid table);
 
 // Whether the table and its partitions have all their triggers, and an ordinary session fires them.
 bool are_triggers_on(const Tracking &tracking);

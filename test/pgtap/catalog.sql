@@ -17,8 +17,8 @@ SELECT bag_eq($$SELECT proname::text FROM functions WHERE (prosecdef OR lanname 
                 AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE$$, ARRAY['as_of'],
               'PL/pgSQL pins its search_path, unless it qualifies every name');
 SELECT bag_eq('SELECT proname::text FROM functions WHERE prosecdef',
-              ARRAY['create_memo_table', 'create_memo_index', 'follow_alteration', 'follow_drop',
-                    'follow_renamed_enum', 'copy_settings', 'revive_histories'],
+              ARRAY['create_memo_table', 'create_memo_index', 'mirror_alteration', 'mirror_drops',
+                    'mirror_renamed_enum', 'copy_settings', 'revive_histories'],
               'few functions run with raised rights');
 SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND proparallel <> 'u'$$,
                 'no volatile function runs in parallel');

@@ -41,9 +41,10 @@ FROM unnest(ARRAY['DROP account', 'DROP __hevo__valid_to', 'DROP __hevo_id', 'RE
 
 CREATE TYPE mood AS ENUM ('fine');
 ALTER TABLE moved.kept ADD mood mood;
-DROP TYPE mood CASCADE;
+SELECT throws_ok('DROP TYPE mood CASCADE', '2BP01', NULL, 'a column does not go with its type');
+ALTER TABLE moved.kept DROP mood;
 SELECT lives_ok($$SELECT hevo.load('moved.kept', query => 'SELECT 4 account', at => '2024-01-09')$$,
-                'a column can go with its type');
+                'but can be dropped');
 
 GRANT ALL ON SCHEMA moved TO other;
 ALTER TABLE moved.kept OWNER TO other;

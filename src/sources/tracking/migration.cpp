@@ -12,6 +12,7 @@
 #include "schema/widening.h"
 #include "sources/tracking/pending.h"
 #include "sources/tracking/recorder.h"
+#include "sources/tracking/revival.h"
 #include "sources/tracking/tracked_schema.h"
 #include "sources/tracking/triggers.h"
 
@@ -166,6 +167,7 @@ private:
     void find_targets(Columns stored, Snapshot earlier);
     void check_local_columns(const ColumnPlan &plan) const;
     void report(const ColumnPlan &plan, bool keeps_names) const;
+    void date_columns(const Evolution &evolution) const;
 
     Tracking tracking_;
     const char *live_name_;
@@ -250,6 +252,26 @@ void Migration::report(const ColumnPlan &plan, bool keeps_names) const {
     }
 }
 
+// Tells catalog/coverage.h from when the table has had each new column.
+void Migration::date_columns(const Evolution &evolution) const {
+    const ColumnPlan &plan = evolution.plan();
+    const Names successors = evolution.successors();
+    const Names additions = evolution.additions();
+    for (int i = 0; i < columns_.size(); i++) {
+        const char *name = plan.targets[i];
+        if (name == nullptr || find_name(history_.ignored, name) >= 0)
+            continue;
+        // A table that takes another's place has no earlier columns to compare with.
+        const bool is_new = live_.before.empty() ? find_name(additions, name) >= 0 && find_name(successors, name) < 0
+                                                 : columns_[i].former_name == nullptr;
+        if (is_new)
+            record_added_column(history_.table, name, GetCurrentTimestamp());
+    }
+    for (const char *name : plan.stale_column != nullptr ? successors : Names())
+        open_notes().successors.push(
+            {GetCurrentSubTransactionId(), history_.table, MemoryContextStrdup(TopTransactionContext, name)});
+}
+
 // The history's owner does the work, as that may run its indexes and checks. A type can bring code too, so a role that
 // lacks the owner's rights can only have columns widened.
 bool Migration::run() const {
@@ -282,13 +304,11 @@ bool Migration::run() const {
     if (!can_wait)
         run_as_owner(history_.table, [&] { evolution->run(); });
     store_renames(history_, tracking_.live, names_of(live_.after), plan.targets);
+    copy_settings(history_.table);
     report(plan, source.keeps_names);
-    if (plan.stale_column != nullptr) {
+    date_columns(*evolution);
+    if (plan.stale_column != nullptr)
         reread_at_flush(tracking_);
-        for (const char *name : evolution->successors())
-            open_notes().successors.push(
-                {GetCurrentSubTransactionId(), history_.table, MemoryContextStrdup(TopTransactionContext, name)});
-    }
     return !can_wait && !plan.steps.empty();
 }
 
@@ -299,9 +319,7 @@ void add_trackings(Vector<Tracking> &trackings, Span<const Tracking> more) {
 }
 
 void add_trackings_near(Vector<Tracking> &trackings, Oid table) {
-    add_trackings(trackings, trackings_over(table));
-    for (const Oid member : table_tree(table, NoLock))
-        add_trackings(trackings, trackings_of_table(member));
+    add_trackings(trackings, trackings_around(table));
     add_trackings(trackings, trackings_into(table));
 }
 

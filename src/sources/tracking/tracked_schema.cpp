@@ -9,6 +9,7 @@
 #include "sources/tracking/live_table.h"
 #include "sources/tracking/migration.h"
 #include "sources/tracking/recorder.h"
+#include "sources/tracking/revival.h"
 
 extern "C" {
 #include "utils/fmgroids.h"
@@ -73,6 +74,7 @@ Datum track_schema(Name live, Name histories, Datum exclude, bool audit) {
                 errmsg("hevo.track_schema() needs isolation level READ COMMITTED"),
                 errdetail("It must see the tables that were made since the transaction began."),
                 errhint("Run it after BEGIN ISOLATION LEVEL READ COMMITTED."));
+    revive_histories_if_none();
     flush();
     lock_schema(live);
     const Datum owns_histories =
@@ -87,6 +89,7 @@ Datum track_schema(Name live, Name histories, Datum exclude, bool audit) {
 }
 
 void detach_schema(Name live) {
+    revive_histories_if_none();
     flush();
     lock_schema(live);
     call_privileged("end_schema", {NameGetDatum(live)});

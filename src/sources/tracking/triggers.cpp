@@ -188,17 +188,6 @@ bool make_fire_always(Oid table) {
     return has_changed;
 }
 
-// Those that DDL on this table can concern, as it recurses to the partitions.
-Span<const Tracking> trackings_around(Oid table) {
-    Vector<Tracking> trackings = make_vector<Tracking>();
-    for (const Tracking &tracking : trackings_over(table))
-        trackings.push(tracking);
-    for (const Oid member : table_tree(table, NoLock))
-        for (const Tracking &tracking : member != table ? trackings_of_table(member) : Span<const Tracking>())
-            trackings.push(tracking);
-    return trackings;
-}
-
 bool has_trigger_named(Oid table, const char *name) {
     bool has_one = false;
     each_tracking_trigger(
