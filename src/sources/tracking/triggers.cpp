@@ -163,7 +163,8 @@ void update_trigger(Oid trigger) {
     create_trigger(form.tgrelid, NameStr(form.tgname), static_cast<int16>(form.tgtype & TRIGGER_TYPE_EVENT_MASK),
                    found->history_id,
                    form.tgenabled == TRIGGER_FIRES_ON_ORIGIN ? TRIGGER_FIRES_ALWAYS : form.tgenabled);
-    if (const Oid history = find_history(found->history_id); OidIsValid(history))
+    // That for TRUNCATE is still a statement trigger, in a dump that may go on to bring its own copy.
+    if (const Oid history = find_history(found->history_id); OidIsValid(history) && !TRIGGER_FOR_TRUNCATE(form.tgtype))
         copy_settings(history);
 }
 
