@@ -1,7 +1,8 @@
 {# Makes the model's table a history with the model's options. `existing` is what has its name now, if anything. #}
 {% macro declare_history(history, existing, staged, options) %}
   {% set settings = {} %}
-  {% for name in ['untracked', 'exclude', 'time_column', 'op_column', 'sequence_column'] if options[name] is not none %}
+  {% for name in ['untracked', 'exclude', 'optional', 'time_column', 'time_zone', 'op_column', 'sequence_column']
+     if options[name] is not none %}
     {% do settings.update({name: options[name]}) %}
   {% endfor %}
 
@@ -19,13 +20,19 @@
     {% endif %}
     {% do hevo_history.query_rows('SELECT ' ~ hevo_history.function_call('adopt', {
         'history': history, 'key': options.unique_key, 'layout': options.adopt,
-        'keep_columns': true if options.keep_columns is none else options.keep_columns})) %}
+        'keep_columns': options.keep_columns})) %}
   {% endif %}
 
   {% set stored = hevo_history.stored_settings(history) %}
   {% if hevo_history.name_set(stored['key']) != hevo_history.name_set(options.unique_key) %}
     {% do exceptions.raise_compiler_error("The key of history " ~ history ~ " is " ~ stored['key'] | join(', ')
                                           ~ ", and cannot change. For another unique_key, make another model.") %}
+  {% endif %}
+  {# A column that was dropped from the history is excluded too, and must not come back. #}
+  {% if 'exclude' in settings %}
+    {% set dropped = hevo_history.query_rows('SELECT unnest(dropped_columns) FROM hevo_internal.readable_settings '
+                                             ~ 'WHERE history = ' ~ hevo_history.as_literal(history) ~ '::regclass') %}
+    {% do settings.update({'exclude': (settings.exclude + dropped | map('first') | list) | unique | list}) %}
   {% endif %}
   {# Only on a difference, since alter_history keeps other loads out. #}
   {% set changes = {} %}

@@ -1,10 +1,13 @@
 {# Values as SQL. dbt passes no parameters, and its own quoting leaves a quote inside a name as it is. #}
 
-{% macro quoted_name(relation) -%}
-  {%- for part in [relation.schema, relation.identifier] if part -%}
-    "{{ part | replace('"', '""') }}"{{ '.' if not loop.last }}
-  {%- endfor -%}
-{%- endmacro %}
+{% macro sql_name(relation) %}
+  {% set parts = [] %}
+  {% for part in ['schema', 'identifier'] %}
+    {% set name = relation.path[part] %}
+    {% do parts.append('"' ~ name | replace('"', '""') ~ '"' if relation.quote_policy[part] else name) %}
+  {% endfor %}
+  {{ return(parts | join('.')) }}
+{% endmacro %}
 
 {% macro as_literal(value) -%}
   {%- if value is none -%}
