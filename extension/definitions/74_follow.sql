@@ -35,7 +35,8 @@ COMMENT ON VIEW hevo.follows IS 'a row for each followed table: its history, its
 CREATE OR REPLACE FUNCTION hevo_internal.check_server(server name) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_check_server' LANGUAGE c STABLE STRICT;
 
-CREATE OR REPLACE FUNCTION hevo.follow(name text, server name, publication name, schema name DEFAULT current_schema)
+CREATE OR REPLACE FUNCTION hevo.follow(name text, server name, publication name, schema name DEFAULT current_schema,
+                                       audit boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM hevo_internal.require_argument(name IS NOT NULL, 'name', 'Name the follow, for use with hevo.sync.');
@@ -47,8 +48,8 @@ BEGIN
         RAISE invalid_schema_name USING MESSAGE = format('schema "%s" does not exist', schema),
             HINT = 'Create the schema for the histories first.';
     END IF;
-    INSERT INTO hevo_internal.own_follows (name, server, publication, schema)
-    VALUES (name, server, publication, schema);
+    INSERT INTO hevo_internal.own_follows (name, server, publication, schema, audit)
+    VALUES (name, server, publication, schema, audit IS TRUE);
 EXCEPTION WHEN unique_violation THEN
     RAISE duplicate_object USING MESSAGE = format('follow "%s" already exists', name),
         HINT = 'Choose another name, or end that one with hevo.unfollow.';
@@ -91,29 +92,35 @@ RETURN (SELECT coalesce(jsonb_agg(to_jsonb(t) || jsonb_build_object(
         LEFT JOIN hevo_internal.readable_settings s ON s.id = t.history
         WHERE f.id = follow_id);
 
--- A history that existed before may know of times after the source's present. A copy must come after them all.
-CREATE OR REPLACE FUNCTION hevo_internal.latest_time(history regclass) RETURNS timestamptz
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
-DECLARE
-    settings hevo_internal.settings := hevo_internal.settings_to_read(history);
-    memos regclass := to_regclass(hevo_internal.memo_table(settings));
-    of_versions timestamptz;
-    of_memos timestamptz;
-BEGIN
-    EXECUTE format('SELECT max(CASE WHEN __hevo__is_active THEN __hevo__valid_from ELSE __hevo__valid_to END) FROM %s',
-                   history) INTO of_versions;
-    IF has_table_privilege(memos, 'SELECT') THEN
-        EXECUTE format('SELECT max(__hevo_memo_millisecond) FROM %s', memos) INTO of_memos;
-    END IF;
-    RETURN greatest(of_versions, of_memos, settings.sealed_before,
-                    (SELECT max(m.at) FROM hevo_internal.own_markers m WHERE m.history = settings.id),
-                    (SELECT max(l.snapshot_at) FROM hevo_internal.readable_loads l WHERE l.history = settings.id));
-END $$;
-
-CREATE OR REPLACE FUNCTION hevo_internal.has_only_one_load(history regclass) RETURNS boolean
+-- What was done here to a history, just before its `latest_loads`, that only a copy can mend. Otherwise NULL.
+CREATE OR REPLACE FUNCTION hevo_internal.local_damage(history regclass, latest_loads integer) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     history_id uuid := (hevo_internal.settings_to_read(history)).id;
+    kind text := (SELECT l.kind FROM hevo_internal.readable_loads l WHERE l.history = history_id
+                  ORDER BY l.load_id DESC OFFSET latest_loads LIMIT 1);
 BEGIN
-    RETURN NOT EXISTS (SELECT FROM hevo_internal.readable_loads l WHERE l.history = history_id OFFSET 1);
+    RETURN CASE WHEN kind IS NULL THEN 'the history was truncated' WHEN kind = 'unload' THEN 'a load was taken back' END;
+END $$;
+
+-- Ends the coverage of the follow's histories after its last sync. A role that has lost a history can still unfollow.
+CREATE OR REPLACE FUNCTION hevo_internal.end_follow_coverage(follow_id uuid, cause text, only_relation bigint)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.end_coverage(s.history, cause, least(t.level_until, f.source_time) + interval '1 microsecond')
+    FROM hevo_internal.own_follows f
+    JOIN hevo_internal.own_followed_tables t ON t.follow = f.id AND t.state = 'following'
+    JOIN hevo_internal.readable_settings s ON s.id = t.history
+    WHERE f.id = follow_id AND t.relation = coalesce(only_relation, t.relation)
+      AND has_table_privilege(s.history, 'INSERT');
+END $$;
+
+-- Gives up the changes that are not yet loaded, of one table or of all.
+CREATE OR REPLACE FUNCTION hevo_internal.leave_gap(follow_id uuid, reason text, only_relation bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.end_follow_coverage(follow_id, 'gap', only_relation);
+    UPDATE hevo_internal.own_followed_tables t
+    SET state = 'copying', copy_reason = 'gap: ' || reason, problem = NULL, unfilled = '{}', level_until = NULL
+    WHERE t.follow = follow_id AND t.state = 'following' AND t.relation = coalesce(only_relation, t.relation);
 END $$;

@@ -1,9 +1,12 @@
 // hevo.sync and hevo.unfollow, and what their SQL asks of the module.
 
 #include "api/call.h"
-#include "schema/widening.h"
 #include "sources/following/connection.h"
 #include "sources/following/sync.h"
+
+extern "C" {
+#include "parser/parse_type.h"
+}
 
 namespace hevo {
 namespace {
@@ -42,8 +45,11 @@ HEVO_FUNCTION(hevo_check_server) {
     PG_RETURN_VOID();
 }
 
-HEVO_FUNCTION(hevo_holds_all_of) {
-    PG_RETURN_BOOL(holds_all_of({PG_GETARG_OID(0), PG_GETARG_INT32(1)}, {PG_GETARG_OID(2), PG_GETARG_INT32(3)}));
+HEVO_FUNCTION(hevo_typmod_of) {
+    Oid type;
+    int32 typmod;
+    parseTypeString(text_argument(fcinfo, 0), &type, &typmod, {});
+    PG_RETURN_INT32(typmod);
 }
 
 } // namespace hevo

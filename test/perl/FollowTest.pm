@@ -154,6 +154,13 @@ sub copies
 	return $self->here("SELECT count(*) FROM hevo.loads WHERE history = '$history'::regclass AND kind = 'snapshot'");
 }
 
+sub covers
+{
+	my ($self, $history, $instant) = @_;
+	return $self->here("SELECT covers @> '$instant'::timestamptz FROM hevo.status WHERE history = '$history'::regclass")
+	  eq 't';
+}
+
 sub slots
 {
 	my ($self) = @_;

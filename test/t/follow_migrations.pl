@@ -50,15 +50,18 @@ sub alter { return "ALTER TABLE item $_[0]"; }
 	$shop->sync(alter('ADD next text'), 'UPDATE item SET next = shelf || $$th$$', alter('DROP shelf'),
 		alter('RENAME next TO shelf'), set('d = 7'));
 	$shop->is_level('item', 'id, shelf, d', 'a column replaces another');
-	like($shop->past('item', 'shelf_former', 2), qr/5/, 'whose past is set aside');
+	like($shop->past('item', q{concat(shelf, '/', next)}, 2), qr{ 5/ 5/5th 5th/}, 'and both keep their past');
 
 	$shop->here('ALTER TABLE item RENAME d TO mine');
 	$shop->sync(set('d = 8'), alter('RENAME TO article'), 'UPDATE article SET d = 9 WHERE id = 1');
 	like($shop->past('item', 'mine', 1), qr/7 8 9$/, 'names that differ between the two sides are kept');
-	my $error = $shop->failure('CREATE TABLE item (id int PRIMARY KEY)', 'INSERT INTO item VALUES (5)');
-	like($error, qr/55000.*is the history of table public\.article/, 'two tables never share a history');
+	my $error = $shop->failure('CREATE TABLE item (code int PRIMARY KEY)');
+	like($error, qr/55000.*public\.item has another key/, 'a table with another key cannot take over a history');
 	$shop->here($error =~ /(ALTER TABLE.*?;)/);
-	$shop->sync;
+	$shop->sync('DROP TABLE item, article');
+	is($shop->here('SELECT count(*) FROM item_former WHERE __hevo__is_active'), 0, 'a dropped table has no records');
+	$shop->here('DROP TABLE item_former');
+	$shop->sync('CREATE TABLE item (id int PRIMARY KEY)', 'INSERT INTO item VALUES (5)');
 	$shop->sync('INSERT INTO item VALUES (6)', 'DROP TABLE item', 'CREATE TABLE item (id int PRIMARY KEY)',
 		'INSERT INTO item VALUES (7)');
 	is($shop->here('SELECT id, __hevo__is_active FROM item ORDER BY id'), "5|f\n6|f\n7|t",
@@ -67,23 +70,20 @@ sub alter { return "ALTER TABLE item $_[0]"; }
 
 {
 	my $shop = new_shop();
-	my $error = $shop->failure(set('a = 1'), alter('ALTER a TYPE boolean USING a > 0'), set('a = false'));
-	like($error, qr/42804.*"a" of history public\.item has type integer.*boolean/,
-		'another change of type stops the sync');
-	is($shop->past('item', 'a', 1), '0 1', 'after the changes from before it');
-	like($shop->here('SELECT state, reason FROM hevo.follows'), qr/^stopped\|column "a"/, 'which hevo.follows shows');
-	is($shop->failure, $error, 'each time');
-	$shop->here($error =~ /(ALTER TABLE.*?;)/);
-	$shop->sync;
-	is($shop->past('item', 'a', 1), 'false true false', 'until the statement is run');
+	$shop->sync(set('a = 1'), alter('ALTER a TYPE text'), set(q{a = 'many'}));
+	is($shop->past('item', 'a', 1), '0 1 many', 'a new type takes the old values');
 
-	like($shop->failure(alter('ALTER b TYPE int USING 1'), set('b = 2')), qr/recopy => true/, 'or the type is kept');
-	$shop->here(q{CALL hevo.sync('shop', recopy => true)});
-	$shop->sync(set('b = 3'));
-	$shop->is_level('item', 'id, a, b', 'as the hint says');
+	$shop->sync(alter('ADD n text'), q{UPDATE item SET n = '1'});
+	$shop->sync(alter('ADD other int'), set(q{n = 'one'}), set(q{n = '2'}), alter('ALTER n TYPE int USING n::int'),
+		set('n = 3'));
+	like($shop->past('item', q{concat(n_former, '/', n)}, 1), qr{ 1/ one/ 2/ /3$},
+		'or they are set aside, also for a value that was not yet loaded');
+	$shop->sync(q{BEGIN; UPDATE item SET b = 'b1'; ALTER TABLE item ALTER b TYPE int USING 1; COMMIT}, set('b = 3'));
+	like($shop->past('item', q{concat(b_former, '/', b)}, 2), qr{ b0/ b1/ /1$}, 'or one that the migration wrote');
+	$shop->is_level('item', 'id, a, b, n', 'and the new columns are level');
 
-	$error = $shop->failure(set('b = 4'), alter('DROP CONSTRAINT item_pkey, ADD PRIMARY KEY (id, b)'),
-		'INSERT INTO item VALUES (1, true, 5)');
+	my $error = $shop->failure(set('b = 4'), alter('DROP CONSTRAINT item_pkey, ADD PRIMARY KEY (id, b)'),
+		'INSERT INTO item (id, b) VALUES (1, 5)');
 	like($error, qr/55000.*has another key than \(id, b\)/, 'a new key stops the sync');
 	$shop->here($error =~ /(ALTER TABLE.*?;)/);
 	$shop->sync;
@@ -113,7 +113,9 @@ sub alter { return "ALTER TABLE item $_[0]"; }
 
 	$shop->here('CREATE VIEW units AS SELECT a FROM item');
 	my $error = $shop->failure(alter('ALTER a TYPE bigint'));
-	like($error, qr/cannot widen.*view public\.units.*run ALTER TABLE/s, 'a view in the way is named');
+	like($error, qr/DROP VIEW public\.units/s, 'a view in the way is named');
+	like($shop->here('SELECT state, reason FROM hevo.follows'), qr/^stopped\|./, 'which hevo.follows shows');
+	is($shop->failure, $error, 'each time');
 	$shop->here('DROP VIEW units');
 	like($shop->sync(alter('ADD __hevo__is_active int')), qr/WARNING.*left out/, 'a reserved name is reported');
 }
@@ -131,6 +133,52 @@ for my $replacement (alter('RENAME code TO pin'), 'CREATE TABLE copy (LIKE item 
 	$shop->sync($replacement, 'DROP PUBLICATION everything; CREATE PUBLICATION everything FOR ALL TABLES');
 	is($shop->here(q{SELECT after FROM hevo.changes('item')}), '{"id": 1, "mine": 2}',
 		'exclusions and names outlast a new publication or table');
+}
+
+{
+	my $shop = FollowTest->new(
+		$source, $follower, tables => q{
+		CREATE TABLE item (id int PRIMARY KEY, a int, secret text); INSERT INTO item VALUES (1, 0, 's'), (2, 0, 's')});
+	$shop->here(q{CREATE TYPE shape AS (id int, a int, secret text);
+	              SELECT hevo.create_history('item', 'shape', '{id}', exclude => '{secret}')});
+	$shop->sync;
+	$shop->sync('CREATE TABLE twin (LIKE item INCLUDING ALL)', q{INSERT INTO twin VALUES (1, 10, 's')});
+	$shop->sync(
+		set('a = 1'), 'UPDATE twin SET a = 11',
+		'BEGIN; ALTER TABLE item RENAME TO spare; ALTER TABLE twin RENAME TO item; COMMIT',
+		'UPDATE spare SET a = 2', set('a = 12'), set('a = 13'));
+	is($shop->past('item', 'a', 1), '0 1 12 13', 'a history has the changes of whichever table has its name');
+	$shop->is_level($_, 'id, a', "after a swap, $_ is level") for qw(item spare);
+	is($shop->past('twin', 'a', 1) . ', ' . $shop->here('SELECT count(*) FROM twin WHERE __hevo__is_active'),
+		'10 11, 0', 'the history of the name that is gone is closed');
+	like($shop->attempt("SELECT secret FROM $_"), qr/42703/, "an excluded column stays out of $_") for qw(item spare);
+
+	$shop->sync('BEGIN; ALTER TABLE item RENAME TO t; ALTER TABLE spare RENAME TO item; ALTER TABLE t RENAME TO spare;
+	             COMMIT', set('a = 3'));
+	$shop->is_level($_, 'id, a', "when tables trade names, $_ is level") for qw(item spare);
+	$shop->sync(alter('RENAME TO archive'));
+	$shop->sync('CREATE TABLE item (id int PRIMARY KEY, a int)', 'INSERT INTO item VALUES (1, 4)');
+	is($shop->past('item', 'a', 1), '0 1 12 13 3 4', 'a name can also be taken by a later sync');
+	$shop->is_level('archive', 'id, a', 'and its former table gets a history');
+}
+
+# The history's row differs from the old row that the source sends, and the other row has nothing to tell it by.
+{
+	my $shop = FollowTest->new(
+		$source, $follower, tables => q{
+		CREATE TYPE side AS ENUM ('left');
+		CREATE TABLE seat (id int PRIMARY KEY DEFERRABLE, guest text, note text, side side, price int);
+		ALTER TABLE seat REPLICA IDENTITY FULL;
+		INSERT INTO seat VALUES (1, 'a', 'x', 'left', 1), (2, NULL, 'y', 'left', 1)});
+	$shop->sync;
+	for my $migration ('ALTER TABLE seat DROP note', 'ALTER TABLE seat ADD row int DEFAULT 7',
+		'ALTER TABLE seat ALTER price TYPE int USING price * 2', q{ALTER TYPE side RENAME VALUE 'left' TO 'port'})
+	{
+		$shop->sync($migration, 'UPDATE seat SET id = 3 - id', 'UPDATE seat SET id = 3 - id');
+		is($shop->here('SELECT count(*) FROM seat WHERE __hevo__marked_deleted'), 0,
+			"keys change places with no record lost after $migration");
+	}
+	$shop->is_level('seat', 'id, guest, side, price, row', 'and end as in the source');
 }
 
 # Each of these leaves the catalog as it was, or nearly so.
@@ -189,7 +237,7 @@ for (
 		END LOOP; END $$;
 		});
 	$source->poll_query_until($shop->{from}, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
-	like($shop->sync, qr/WARNING.*public\.item is still to be copied/, 'a table that is never at rest ends the sync');
+	like($shop->failure, qr/55006.*public\.item is still to be copied/, 'a table that is never at rest fails the sync');
 	is($shop->here('SELECT state FROM hevo.follows'), 'mending', 'and waits for the next');
 	$shop->there(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE query ~ '^DO'});
 	$session->quit;

@@ -93,8 +93,10 @@ for (
 
 $shop->here('DROP TABLE item');
 $shop->there(q{CREATE PUBLICATION "it's" FOR TABLE item WITH (publish = 'insert')});
-like($shop->attempt(q{CALL hevo.sync('x'); CALL hevo.sync('x')}), qr/^(?!.*ERROR).*WARNING.*leaves out/s,
-	'a publication of only some changes gives a warning');
+$messages = $shop->attempt(q{CALL hevo.sync('x')});
+like($messages, qr/55000.*leaves out/, 'a publication of only some changes is refused');
+$shop->there($messages =~ /(ALTER PUBLICATION.*)\.$/m);
+is($shop->attempt(q{CALL hevo.sync('x')}), '', 'until the hint is followed');
 like($shop->failure, qr/55000.*history of table public\.item in follow "x"/, 'two follows never share a history');
 
 done_testing();

@@ -89,6 +89,14 @@ my $large = q{repeat(md5(i::text), 300)};
 	$shop->is_level('by_index', 'id, code', 'a dropped one is made again');
 	$shop->is_level('article', 'id, stock', 'a renamed one is kept', 'item');
 	$shop->is_level('log', 'line', 'a table that gains a key is taken up');
+
+	$shop->here(q{SELECT hevo.unload('article', max(load_id)) FROM hevo.loads WHERE history = 'article'::regclass});
+	$shop->sync(
+		q{CREATE TABLE tag (name text UNIQUE, code int NOT NULL UNIQUE); ALTER TABLE tag REPLICA IDENTITY FULL},
+		q{INSERT INTO tag VALUES ('a', 1), (NULL, 2)});
+	$shop->is_level('article', 'id, stock', 'a load that was taken back is mended', 'item');
+	$shop->sync(q{UPDATE tag SET name = 'b' WHERE code = 1}, 'UPDATE tag SET code = 3 WHERE code = 2');
+	$shop->is_level('tag', 'code, name', 'under REPLICA IDENTITY FULL, unique columns that are not NULL are a key');
 }
 
 for my $via_root ('false', 'true')
@@ -117,6 +125,25 @@ for my $via_root ('false', 'true')
 	is($shop->past('sale', 'amount', 11), '0 5 6 7', 'whose last changes are kept');
 	$shop->sync('TRUNCATE sale', 'INSERT INTO sale VALUES (21, 8)', 'UPDATE sale SET amount = 9');
 	is($shop->past('sale', 'amount', 21), '1 7 8 9', 'a truncate of the whole is loaded');
+
+	$shop->sync('CREATE UNLOGGED TABLE brief PARTITION OF sale FOR VALUES FROM (30) TO (40)', 'INSERT INTO sale VALUES (31, 0)');
+	$shop->is_level('sale', 'id, amount', 'an unlogged partition is not published', 'sale WHERE id <> 31');
+	like(
+		$shop->failure('ALTER TABLE top ALTER amount SET NOT NULL', 'CREATE UNIQUE INDEX by_amount ON top (amount)',
+			'ALTER TABLE top REPLICA IDENTITY USING INDEX by_amount', 'UPDATE sale SET id = 22 WHERE id = 21'),
+		qr/55000.*partition public\.top of table public\.sale has its own replica identity/,
+		'one whose changes lack the key stops the sync');
+	$shop->sync('ALTER TABLE top REPLICA IDENTITY DEFAULT');
+	$shop->is_level('sale', 'id, amount', 'which is mended afterwards', 'sale WHERE id <> 31');
+	next if $via_root eq 'true' || $source->pg_version < 15;
+	like($shop->failure('ALTER PUBLICATION everything ADD TABLE top (id)'),
+		qr/55000.*public\.top .* its own column list/, 'so does one that publishes fewer columns');
+	next if $source->pg_version >= 16;
+	like(
+		$shop->failure('ALTER PUBLICATION everything DROP TABLE top',
+			'CREATE TABLE made (id int NOT NULL, amount int GENERATED ALWAYS AS (id) STORED)',
+			'ALTER TABLE sale ATTACH PARTITION made FOR VALUES FROM (40) TO (50)'),
+		qr/55000.*public\.made .* its own generated columns/, 'or generates one');
 }
 
 {
@@ -182,6 +209,17 @@ for my $via_root ('false', 'true')
 		'text|character varying|text|numeric', 'a type unknown here is text');
 	$shop->sync(q{ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'});
 	$shop->is_level($table, $columns, 'a renamed value of an enum is mended');
+
+	$shop->sync(
+		q{CREATE DOMAIN temper AS mood; CREATE TYPE day AS (hours int, tempers temper[]);
+		  CREATE TABLE diary (id int PRIMARY KEY, days day[], tags text[], page xml);
+		  INSERT INTO diary VALUES (1, ARRAY[(8, '{bad}')::day], '{NULL}', 'a <b/>')});
+	for my $change (q{mood RENAME VALUE 'bad' TO 'poor'}, 'day DROP ATTRIBUTE hours', 'day ADD ATTRIBUTE rain int')
+	{
+		$shop->there("ALTER TYPE $change");
+		$shop->here(q{SET array_nulls = off; SET xmloption = document; CALL hevo.sync('shop')});
+		$shop->is_level('diary', 'id, days, tags, page', "so is ALTER TYPE $change, inside other types");
+	}
 }
 
 {

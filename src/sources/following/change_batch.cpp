@@ -19,7 +19,7 @@ enum Field { kTime, kSequenceField, kTransaction, kLayout, kMessage, kFieldCount
 TupleDesc stored_layout() {
     static TupleDesc layout = nullptr;
     if (layout == nullptr) {
-        constexpr std::array<Oid, kFieldCount> kTypes{TIMESTAMPTZOID, INT8OID, XIDOID, INT4OID, BYTEAOID};
+        constexpr std::array<Oid, kFieldCount> kTypes{TIMESTAMPTZOID, INT8OID, INT8OID, INT4OID, BYTEAOID};
         TupleDesc made = in_context(TopMemoryContext, [] { return CreateTemplateTupleDesc(kFieldCount); });
         for (int i = 0; i < kFieldCount; i++)
             TupleDescInitEntry(made, static_cast<AttrNumber>(i + 1), nullptr, kTypes[i], -1, 0);
@@ -30,8 +30,10 @@ TupleDesc stored_layout() {
 
 ReceivedChange change_in(const TupleTableSlot *row) {
     const Datum *values = row->tts_values;
-    return {DatumGetTimestampTz(values[kTime]), DatumGetInt64(values[kSequenceField]),
-            DatumGetTransactionId(values[kTransaction]), DatumGetInt32(values[kLayout]), view_of(values[kMessage])};
+    return {{DatumGetTimestampTz(values[kTime]), DatumGetInt64(values[kSequenceField]),
+             DatumGetUInt64(values[kTransaction])},
+            DatumGetInt32(values[kLayout]),
+            view_of(values[kMessage])};
 }
 
 Span<SentValue> values_in(const LogicalRepTupleData &tuple, const Layout &layout) {
@@ -81,9 +83,9 @@ Rows rows_in(std::string_view text, const Layout &layout) {
 
 class ChangeDecoder final : public TableDecoder {
 public:
-    ChangeDecoder(const FollowedTable &table, Span<const Layout> layouts, int64 last_sequence)
+    ChangeDecoder(const FollowedTable &table, Span<const Layout> layouts, int64 loaded_sequence, int64 last_sequence)
         : TableDecoder(table), layouts_(layouts), readers_(make_array<RowReader *>(layouts.size())),
-          last_sequence_(last_sequence) {}
+          loaded_sequence_(loaded_sequence), last_sequence_(last_sequence) {}
 
     // Those that came and went between two looks at the catalog.
     Span<const NewColumn> new_columns(const History &history) override {
@@ -102,11 +104,10 @@ public:
 
     void decode(TupleTableSlot *row, Vector<Event> &events) override {
         const ReceivedChange change = change_in(row);
-        if (change.sequence > last_sequence_)
+        if (change.stamp.sequence <= loaded_sequence_ || change.stamp.sequence > last_sequence_)
             return;
         if (change.message[0] == LOGICAL_REP_MSG_TRUNCATE) {
             Draft draft(builder_->history());
-            draft.log.id = Log::kNone;
             events.push(builder_->truncate(stamp(draft, Op::Delete, change)));
             return;
         }
@@ -123,14 +124,10 @@ public:
     const char *copy_reason = nullptr;
 
 private:
-    Draft &stamp(Draft &draft, Op op, const ReceivedChange &change) const {
-        draft.op = op;
-        // To refuse a change from before the seal would stop the follow for good.
-        draft.time = std::max(change.time, builder_->history().sealed_before);
-        draft.sequence = change.sequence + (op == Op::Delete ? 0 : 1);
-        if (builder_->history().audit)
-            draft.transaction = psprintf("%u", change.transaction);
-        return draft;
+    // A change of key is a delete and then an insert.
+    Draft &stamp(Draft &draft, Op op, ReceivedChange change) const {
+        change.stamp.sequence += op == Op::Delete ? 0 : 1;
+        return place(draft, op, change.stamp);
     }
 
     RowReader &reader_for(int layout) {
@@ -145,23 +142,17 @@ private:
         std::optional<Event> deletion;
         if (rows.after.empty() || (!rows.before.empty() && !reader.same_key_text(rows.before, rows.after))) {
             const bool names_row = table_.has_deferrable_key && layouts_[change.layout].has_whole_old_rows;
-            Draft &draft =
-                stamp(names_row ? reader.read(rows.before) : reader.read_key(rows.before), Op::Delete, change);
-            draft.names_row = names_row;
-            deletion = builder_->build(draft);
-            draft.names_row = false;
+            deletion = build(
+                stamp(names_row ? reader.read_old_row(rows.before) : reader.read_key(rows.before), Op::Delete, change));
         }
 
         std::optional<Event> event;
         if (!rows.after.empty()) {
             const bool is_insert = change.message[0] == LOGICAL_REP_MSG_INSERT;
             const Draft &draft = stamp(reader.read(rows.after), is_insert ? Op::Insert : Op::Update, change);
-            event = builder_->build(draft);
-            if (event && history.partial)
-                restore_nulls(draft, *event);
-            // An update that brings a row into a row filter is sent as an insert, but without its TOASTed values.
-            if (is_insert && std::any_of(draft.columns.begin(), draft.columns.end(), is_unchanged))
-                copy_reason = "a row came without its large values";
+            event = build(draft);
+            if (is_insert)
+                note_omitted_values(draft, change);
         }
 
         if (deletion && event && same_identity(history, deletion->cells, event->cells))
@@ -169,9 +160,9 @@ private:
         if (deletion && event) {
             event->op = Op::Insert;
             link_to_new_key(history, *deletion, event->cells);
-            changing_keys_ = change.transaction;
+            changing_keys_ = change.stamp.transaction;
         } else if (event && event->op == Op::Update && table_.has_deferrable_key &&
-                   change.transaction == changing_keys_) {
+                   change.stamp.transaction == changing_keys_) {
             copy_reason = "a row was updated while another may have shared its key";
         }
         for (const std::optional<Event> &one : {deletion, event})
@@ -179,23 +170,25 @@ private:
                 events.push(*one);
     }
 
-    static bool is_unchanged(const Given &given) { return given.state == Given::State::Unchanged; }
-
-    // The source says what is unchanged, so its NULL is a NULL whatever the history's settings.
-    static void restore_nulls(const Draft &draft, Event &event) {
-        const Span<Cell> cells = make_array<Cell>(draft.columns.size());
-        for (int i = 0; i < cells.size(); i++)
-            if (draft.columns[i].state != Given::State::Null)
-                cells[i] = event.cells[i];
-        event.cells = cells.begin();
+    // An update that brings a row into a row filter is sent as an insert, but without its TOASTed values.
+    void note_omitted_values(const Draft &insert, const ReceivedChange &change) {
+        for (int i = 0; i < insert.columns.size(); i++) {
+            if (insert.columns[i].state != Given::State::Unchanged)
+                continue;
+            copy_reason = "a row came without its large values";
+            for (FollowedColumn &column : table_.columns)
+                if (column.place == builder_->history().columns[i].number && !column.is_unfilled &&
+                    !column.first_change)
+                    column.first_change = change.stamp;
+        }
     }
 
     Span<const Layout> layouts_;
     Span<RowReader *> readers_;
+    int64 loaded_sequence_;
     int64 last_sequence_;
-    TransactionId changing_keys_ = InvalidTransactionId; // the last that has changed a key
+    uint64 changing_keys_ = 0; // the last transaction that has changed a key
     MemoryContext context_ = CurrentMemoryContext;
-    EventBuilder *builder_ = nullptr;
 };
 
 } // namespace
@@ -207,31 +200,65 @@ int ChangeBatch::add_layout(const Layout &layout) {
 
 void ChangeBatch::add(const ReceivedChange &change) {
     if (changes_ == nullptr) {
-        changes_ = in_context(CurTransactionContext, [&] { return tuplestore_begin_heap(false, false, kilobytes_); });
-        first_sequence_ = change.sequence;
+        // They must outlast the subtransaction in which they are received.
+        file_owner_ = ResourceOwnerCreate(TopTransactionResourceOwner, "hevo changes");
+        ResourceOwner owner = std::exchange(CurrentResourceOwner, file_owner_);
+        changes_ = in_context(TopTransactionContext, [&] { return tuplestore_begin_heap(false, false, kilobytes_); });
+        CurrentResourceOwner = owner;
+        first_sequence_ = change.stamp.sequence;
     }
-    std::array<Datum, kFieldCount> values{TimestampTzGetDatum(change.time), Int64GetDatum(change.sequence),
-                                          TransactionIdGetDatum(change.transaction), Int32GetDatum(change.layout),
+    last_sequence_ = change.stamp.sequence;
+    if (Layout &layout = layouts_[change.layout]; !std::exchange(layout.is_used, true))
+        find_unfilled_columns(layout, change.stamp);
+
+    std::array<Datum, kFieldCount> values{TimestampTzGetDatum(change.stamp.time), Int64GetDatum(change.stamp.sequence),
+                                          UInt64GetDatum(change.stamp.transaction), Int32GetDatum(change.layout),
                                           text_datum(change.message)};
     std::array<bool, kFieldCount> nulls{};
     tuplestore_putvalues(changes_, stored_layout(), values.data(), nulls.data());
     pfree(DatumGetPointer(values[kMessage]));
 }
 
-void ChangeBatch::load(const Follow &follow, int64 last_sequence) {
-    if (changes_ != nullptr) {
-        StoredSource source(psprintf("the changes of %s", table_.name), stored_layout(),
-                            std::exchange(changes_, nullptr));
-        ChangeDecoder decoder(table_, layouts_, last_sequence);
-        if (first_sequence_ <= last_sequence) {
-            decoder.load(follow, source, [](Request &request) { load_changes(request); });
-            if (has_only_one_load(table_.history))
-                copy_reason_ = "the history was truncated";
-        }
-        source.discard();
-        if (decoder.copy_reason != nullptr)
-            copy_reason_ = decoder.copy_reason;
+// The source describes a table anew after its DDL, so only the first change of a layout can be the first to show one.
+void ChangeBatch::find_unfilled_columns(const Layout &layout, const ChangeStamp &change) {
+    for (FollowedColumn &column : table_.columns) {
+        const auto shows_it = [&](const SentColumn &sent) {
+            return sent.followed == &column && !sent.has_other_type();
+        };
+        if (column.awaits_first_change && !column.first_change &&
+            std::any_of(layout.columns.begin(), layout.columns.end(), shows_it) &&
+            (!TransactionIdIsValid(column.altered_by) ||
+             TransactionIdFollowsOrEquals(static_cast<TransactionId>(change.transaction), column.altered_by)))
+            column.first_change = change;
     }
+}
+
+void ChangeBatch::load(const Follow &follow, int64 last_sequence) {
+    const int64 loaded_sequence = follow.checkpoint.sequence;
+    if (changes_ == nullptr || first_sequence_ > last_sequence || last_sequence_ <= loaded_sequence)
+        return;
+    StoredSource source(psprintf("the changes of %s", table_.name), stored_layout(), changes_);
+    ChangeDecoder decoder(table_, layouts_, loaded_sequence, last_sequence);
+    decoder.load(follow, source, [](Request &request) { load_changes(request); });
+    if (const char *damage = find_local_damage(table_.history))
+        copy_reason_ = MemoryContextStrdup(context_, damage);
+    if (decoder.copy_reason != nullptr)
+        copy_reason_ = decoder.copy_reason;
+}
+
+void ChangeBatch::conclude(const Follow &follow) {
+    // Not tuplestore_end(), which would write the file's buffer, and so fail again where the disk is full.
+    if (std::exchange(changes_, nullptr) != nullptr) {
+        for (const auto phase : {RESOURCE_RELEASE_BEFORE_LOCKS, RESOURCE_RELEASE_LOCKS, RESOURCE_RELEASE_AFTER_LOCKS})
+            ResourceOwnerRelease(file_owner_, phase, false, false);
+        ResourceOwnerDelete(file_owner_);
+    }
+    for (FollowedColumn &column : table_.columns) {
+        if (column.first_change && column.first_change->sequence <= follow.checkpoint.sequence)
+            follow.store_first_change(table_, column);
+        column.first_change.reset();
+    }
+
     const char *reason = std::exchange(copy_reason_, nullptr);
     if (reason == nullptr || table_.copy_reason != nullptr || table_.is_leaving)
         return;

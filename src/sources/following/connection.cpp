@@ -72,6 +72,37 @@ Login login_for(const char *server_name) {
     return login;
 }
 
+bool Login::give_up_host(const char *host, const char *port) {
+    // An option that is not a list holds for every host.
+    const auto list_of = [&](const char *keyword) {
+        const int option = find_name(keywords, keyword);
+        Vector<const char *> items = make_vector<const char *>();
+        for (char *rest = option >= 0 ? pstrdup(values[option]) : nullptr; rest != nullptr;)
+            items.push(strsep(&rest, ","));
+        return items;
+    };
+    const Names hosts = list_of("host").empty() ? list_of("hostaddr") : list_of("host");
+    const Names ports = list_of("port");
+    int silent = 0;
+    while (silent < hosts.size() &&
+           !(same_name(hosts[silent], host) && (ports.size() != hosts.size() || same_name(ports[silent], port))))
+        silent++;
+    if (hosts.size() < 2 || silent == hosts.size())
+        return false;
+
+    for (const char *keyword : {"host", "hostaddr", "port"})
+        if (const Names items = list_of(keyword); items.size() == hosts.size()) {
+            StringInfoData others;
+            initStringInfo(&others);
+            for (int i = 0; i < items.size(); i++)
+                if (i != silent)
+                    appendStringInfo(&others, ",%s", items[i]);
+            values[find_name(keywords, keyword)] =
+                MemoryContextStrdup(GetMemoryChunkContext(values.begin()), others.data + 1);
+        }
+    return true;
+}
+
 void refuse_login_without_password(const Login &login) {
     ereport(
         ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
@@ -105,8 +136,7 @@ const char *hint_for(int code) {
         return "In the source, the role needs REPLICATION, and SELECT on every row of the published tables.";
     case ERRCODE_UNTRANSLATABLE_CHARACTER:
     case ERRCODE_CHARACTER_NOT_IN_REPERTOIRE:
-        return "Follow from a database whose encoding has every character. Or correct the value in the source and drop "
-               "the slot there, which leaves a gap.";
+        return "Follow from a database whose encoding has every character, or correct the value in the source.";
     case ERRCODE_CONNECTION_FAILURE:
         return "Nothing is lost. Call hevo.sync again once the source is back.";
     default:
@@ -141,17 +171,28 @@ const char *quoted(std::string_view text, char quote) {
     return psprintf("%c%s%c", quote, result.data, quote);
 }
 
-void Connection::open(const Login &login) {
+void Connection::open(Login &login) {
     server_ = login.server;
     has_told_of_lock_ = false;
-    connect(login);
+    // libpq goes on to the next host when one refuses, but leaves the timeout to a caller that does not block.
+    while (!try_to_connect(login)) {
+        const bool has_failed = PQstatus(connection_) == CONNECTION_BAD;
+        if (has_failed || !login.give_up_host(PQhost(connection_), PQport(connection_)))
+            ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+                    errmsg("could not connect to server \"%s\"", server_),
+                    errdetail_internal(
+                        "%s", has_failed ? pchomp(PQerrorMessage(connection_))
+                                         : "It did not answer within its connect_timeout, or hevo.source_timeout."),
+                    errhint("Check that the source is up, and the options of the server and of the user mapping."));
+        close();
+    }
     if (login.needs_password && PQconnectionUsedPassword(connection_) == 0)
         refuse_login_without_password(login);
     PQsetnonblocking(connection_, 1);
     set_up_session();
 }
 
-void Connection::connect(const Login &login) {
+bool Connection::try_to_connect(const Login &login) {
     Vector<const char *> keywords = make_vector<const char *>();
     Vector<const char *> values = make_vector<const char *>();
     const auto add = [&](const char *keyword, const char *value) {
@@ -170,25 +211,27 @@ void Connection::connect(const Login &login) {
         ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
     ReserveExternalFD();
 
-    const TimestampTz deadline =
-        login.connect_seconds > 0 ? GetCurrentTimestamp() + login.connect_seconds * USECS_PER_SEC : source_deadline();
-    PostgresPollingStatusType status = PGRES_POLLING_WRITING;
-    while (status != PGRES_POLLING_OK && PQstatus(connection_) != CONNECTION_BAD &&
-           wait_for_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE, deadline))
-        status = PQconnectPoll(connection_);
-    if (status != PGRES_POLLING_OK)
-        ereport(ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
-                errmsg("could not connect to server \"%s\"", server_),
-                errdetail_internal("%s", PQstatus(connection_) == CONNECTION_BAD
-                                             ? pchomp(PQerrorMessage(connection_))
-                                             : "It did not answer within its connect_timeout, or hevo.source_timeout."),
-                errhint("Check that the source is up, and the options of the server and of the user mapping."));
+    const char *host = "";
+    TimestampTz deadline = 0;
+    for (PostgresPollingStatusType status = PGRES_POLLING_WRITING; status != PGRES_POLLING_OK;
+         status = PQconnectPoll(connection_)) {
+        if (PQstatus(connection_) == CONNECTION_BAD)
+            return false;
+        if (const char *present = psprintf("%s %s", PQhost(connection_), PQport(connection_));
+            !same_name(std::exchange(host, present), present))
+            deadline = login.connect_seconds > 0 ? GetCurrentTimestamp() + login.connect_seconds * USECS_PER_SEC
+                                                 : source_deadline();
+        if (!wait_for_socket(status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE, deadline))
+            return false;
+    }
+    return true;
 }
 
 void Connection::set_up_session() {
     run(kSessionSettings);
-    // Ends a wait for a lock there once we have gone. Not every version and system can.
-    if (monitor_ != nullptr)
+    if (monitor_ == nullptr)
+        run(psprintf("SET lock_timeout = %d", settings::source_timeout / 4 + 1));
+    else // Ends a wait for a lock there once we have gone. Not every version and system can.
         try_to_run("SET client_connection_check_interval = '1s'",
                    {ERRCODE_UNDEFINED_OBJECT, ERRCODE_INVALID_PARAMETER_VALUE});
 }
@@ -243,10 +286,13 @@ void Connection::check_is_alive() {
             errmsg("server \"%s\" has not answered for %d ms", server_, settings::source_timeout),
             errhint("Nothing is lost. Call hevo.sync again, with a longer hevo.source_timeout if the source is only "
                     "slow."));
-    if (!std::exchange(has_told_of_lock_, true))
-        ereport(NOTICE, errmsg("waiting for a transaction of process %s in server \"%s\" to end", monitor_->value(0, 0),
-                               server_));
+    tell_of_lock(psprintf("a transaction of process %s", monitor_->value(0, 0)));
     expect_answer();
+}
+
+void Connection::tell_of_lock(const char *holder) {
+    if (!std::exchange(has_told_of_lock_, true))
+        ereport(NOTICE, errmsg("waiting for %s in server \"%s\" to end", holder, server_));
 }
 
 void Connection::flush() {
@@ -274,18 +320,22 @@ void Connection::read_results() {
     }
 }
 
-// 0 for none. The source's own shutdown, or a fault of its own, must not pass for ours.
+// 0 for none.
 int Connection::error_code() const {
     if (result_ == nullptr || PQresultStatus(result_) != PGRES_FATAL_ERROR)
         return 0;
     const char *state = PQresultErrorField(result_, PG_DIAG_SQLSTATE);
-    if (state == nullptr || strlen(state) != 5 || starts_with(state, "57") || starts_with(state, "XX"))
+    if (state == nullptr || strlen(state) != 5)
         return ERRCODE_CONNECTION_FAILURE;
     return MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]);
 }
 
 void Connection::raise_error() const {
-    const int code = error_code() != 0 ? error_code() : ERRCODE_CONNECTION_FAILURE;
+    // The source's own shutdown, or a fault of its own, must not pass for ours.
+    const int category = ERRCODE_TO_CATEGORY(error_code());
+    const int code = category == 0 || category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_INTERNAL_ERROR
+                         ? ERRCODE_CONNECTION_FAILURE
+                         : error_code();
     const auto field = [&](int name) { return error_code() != 0 ? PQresultErrorField(result_, name) : nullptr; };
     const char *message = field(PG_DIAG_MESSAGE_PRIMARY);
     const char *detail = field(PG_DIAG_MESSAGE_DETAIL);
@@ -308,7 +358,8 @@ bool Connection::try_to_run(const char *command, std::initializer_list<int> tole
 }
 
 void Connection::run(const char *command) {
-    try_to_run(command, {});
+    while (!try_to_run(command, {ERRCODE_LOCK_NOT_AVAILABLE}))
+        tell_of_lock("a transaction that holds a lock");
 }
 
 const char *Connection::value(int row, int column) const {

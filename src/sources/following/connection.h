@@ -18,6 +18,9 @@ struct Login {
     // The source must ask for it, or a role could borrow the rights of the server's own system user.
     bool needs_password = false;
     int connect_seconds = 0; // the server's connect_timeout, if it has one
+
+    // Takes a host that does not answer off the list. Returns false if it is the last.
+    bool give_up_host(const char *host, const char *port);
 };
 
 // Raises an error unless the role may use the server, and it is one of postgres_fdw.
@@ -32,11 +35,12 @@ class Connection {
 public:
     enum class Kind { Plain, Replication };
 
-    // A `monitor` tells when this connection only waits for a lock in the source, which may take any time.
+    // A wait for a lock in the source may take any time, and must not pass for a source that has stalled. A `monitor`
+    // tells the two apart. Without one, the source ends such a wait in time, and the command is sent again.
     explicit Connection(Kind kind, Connection *monitor = nullptr) : kind_(kind), monitor_(monitor) {}
 
     // The session prints values as the default formats read them, and in this database's encoding.
-    void open(const Login &login);
+    void open(Login &login);
     // Must be called after an error too. Raises none.
     void close();
     bool is_open() const { return connection_ != nullptr; }
@@ -65,7 +69,7 @@ public:
     void expect_answer() { heard_at_ = GetCurrentTimestamp(); }
 
 private:
-    void connect(const Login &login);
+    bool try_to_connect(const Login &login);
     void set_up_session();
     bool wait_for_socket(int event, TimestampTz until);
     bool read_input(TimestampTz until);
@@ -73,6 +77,7 @@ private:
     void flush();
     int take_copy_data();
     void read_results();
+    void tell_of_lock(const char *holder);
     int error_code() const;
     [[noreturn]] void raise_error() const;
 

@@ -1,6 +1,11 @@
 #include "sources/following/copy.h"
 
+#include "catalog/cache.h"
+#include "catalog/rights.h"
+#include "engine/safe_time.h"
+#include "engine/scans.h"
 #include "sources/following/table_decoder.h"
+#include "sources/loading/changes.h"
 #include "sources/snapshots/snapshot.h"
 
 namespace hevo {
@@ -101,9 +106,58 @@ public:
 
 private:
     Layout layout_;
-    EventBuilder *builder_ = nullptr;
     RowReader *reader_ = nullptr;
 };
+
+// Reads the rows of Follow::read_fillings().
+class FillingDecoder final : public TableDecoder {
+public:
+    explicit FillingDecoder(const FollowedTable &table) : TableDecoder(table) {}
+
+    void bind(EventBuilder &builder) override {
+        builder_ = &builder;
+        draft_ = make<Draft>(builder.history());
+        std::fill(draft_->columns.begin(), draft_->columns.end(), Given::unchanged());
+    }
+
+    void decode(TupleTableSlot *row, Vector<Event> &events) override {
+        enum { kTime, kSequenceField, kFirstColumn };
+        for (int i = kFirstColumn; i < row->tts_nvalid; i++) {
+            Form_pg_attribute field = TupleDescAttr(row->tts_tupleDescriptor, i);
+            draft_->columns[find_name(builder_->history().column_names, NameStr(field->attname))] =
+                row->tts_isnull[i] ? Given::null() : Given::of(row->tts_values[i], getBaseType(field->atttypid));
+        }
+        const ChangeStamp stamp{DatumGetTimestampTz(row->tts_values[kTime]),
+                                DatumGetInt64(row->tts_values[kSequenceField]), 0};
+        if (const std::optional<Event> event = build(place(*draft_, Op::Update, stamp)))
+            events.push(*event);
+    }
+
+private:
+    Draft *draft_ = nullptr;
+};
+
+LoadEntry load_copy(Source &rows, const Follow &follow, const FollowedTable &table, Time at) {
+    LoadEntry entry;
+    CopyDecoder decoder(table);
+    decoder.load(follow, rows, [&](Request &request) {
+        request.at = at;
+        request.max_deleted = 1; // it cannot have been cut short
+        request.label = psprintf("%s: %s", request.label, table.copy_reason);
+        entry = load_snapshot(request, true);
+    });
+    return entry;
+}
+
+void fill_in(const Follow &follow, const FollowedTable &table, std::optional<LoadId> copy) {
+    follow.read_fillings(table, copy, [&](Source &events) {
+        FillingDecoder decoder(table);
+        decoder.load(follow, events, [&](Request &request) {
+            request.label = psprintf("%s: values that its changes left out", request.label);
+            load_changes(request);
+        });
+    });
+}
 
 } // namespace
 
@@ -113,15 +167,37 @@ bool lock_source_table(Connection &source, const FollowedTable &table) {
                              {ERRCODE_UNDEFINED_TABLE, ERRCODE_UNDEFINED_COLUMN});
 }
 
-void copy_table(Connection &source, const Follow &follow, const FollowedTable &table, Time at) {
+Time time_for_copy(const FollowedTable &table, Time clock) {
+    check_may_load(table.history);
+    const History &history = open_history(table.history, AccessShareLock);
+    // A history that this follow has not been feeding may know of times after the source's present.
+    Time last = kDawn;
+    if (!table.is_streamed) {
+        scan_versions(history, {}, [&](const Version &version) {
+            last = std::max(last, version.ending.active ? version.valid_from : version.ending.valid_to);
+        });
+        scan_memos(history, {}, [&](const Memo &memo) { last = std::max(last, memo.millisecond); });
+    }
+    return next_safe_time(history, clock, last + kMillisecond - 1);
+}
+
+void copy_table(Connection &source, const Follow &follow, FollowedTable &table, Time at) {
     CopySource rows(source, table);
-    CopyDecoder decoder(table);
-    decoder.load(follow, rows, [&](Request &request) {
-        request.at = at;
-        request.max_deleted = 1; // it cannot have been cut short
-        request.label = psprintf("%s: %s", request.label, table.copy_reason);
-        load_snapshot(request, true);
-    });
+    fill_in(follow, table, {});
+    const LoadEntry copy = load_copy(rows, follow, table, at);
+    if (copy.versions_added > 0)
+        fill_in(follow, table, copy.id);
+    follow.note_copied(table, copy.id);
+}
+
+void close_records(const Follow &follow, Oid history, const char *table_name, Time at) {
+    FollowedTable gone{};
+    gone.name = table_name;
+    gone.history = history;
+    gone.copy_reason = "the table is gone";
+    StoredSource no_rows("no rows", line_layout(), tuplestore_begin_heap(false, false, work_mem));
+    load_copy(no_rows, follow, gone, at);
+    no_rows.discard();
 }
 
 } // namespace hevo

@@ -9,6 +9,15 @@ extern "C" {
 namespace hevo {
 namespace {
 
+void with_own_settings(Work work) {
+    const int level = NewGUCNestLevel(); // an abort restores it too
+    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                      false);
+    set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    work();
+    AtEOXact_GUC(true, level);
+}
+
 // Runs a statement that returns at most one jsonb. Its parameters are text, and nullptr is NULL.
 Json query(const char *statement, std::initializer_list<const char *> parameters) {
     const int count = static_cast<int>(parameters.size());
@@ -21,22 +30,20 @@ Json query(const char *statement, std::initializer_list<const char *> parameters
             nulls[i] = ' ';
         }
 
-    const int level = NewGUCNestLevel(); // an abort restores it too
-    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                      false);
-    set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    SPI_connect();
-    const int status = SPI_execute_with_args(statement, count, types.begin(), values.begin(), nulls.begin(), false, 0);
-    if (status < 0)
-        elog(ERROR, "could not run \"%s\": %s", statement, SPI_result_code_string(status));
     bool is_null = true;
     Datum result = 0;
-    if (status == SPI_OK_SELECT && SPI_processed == 1 && SPI_gettypeid(SPI_tuptable->tupdesc, 1) == JSONBOID)
-        result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
-    if (!is_null)
-        result = SPI_datumTransfer(result, false, -1);
-    SPI_finish();
-    AtEOXact_GUC(true, level);
+    with_own_settings([&] {
+        SPI_connect();
+        const int status =
+            SPI_execute_with_args(statement, count, types.begin(), values.begin(), nulls.begin(), false, 0);
+        if (status < 0)
+            elog(ERROR, "could not run \"%s\": %s", statement, SPI_result_code_string(status));
+        if (status == SPI_OK_SELECT && SPI_processed == 1 && SPI_gettypeid(SPI_tuptable->tupdesc, 1) == JSONBOID)
+            result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+        if (!is_null)
+            result = SPI_datumTransfer(result, false, -1);
+        SPI_finish();
+    });
     return is_null ? Json() : Json::of(result);
 }
 
@@ -71,7 +78,15 @@ Span<Oid> oids_in(const Json &array) {
     return list_in(array, [](const Json &item) { return static_cast<Oid>(number_in(item)); });
 }
 
-FollowedColumn column_in(const Json &row) {
+const char *spelled_number(int64 number) {
+    return psprintf("%lld", static_cast<long long>(number));
+}
+
+const char *spelled_relation(const FollowedTable *table) {
+    return table != nullptr ? spelled_number(table->relation) : nullptr;
+}
+
+FollowedColumn column_in(const Json &row, const Json &unfilled_columns) {
     FollowedColumn column{};
     column.name = c_string(row["name"].text());
     column.type = number_in(row["type"]);
@@ -81,6 +96,13 @@ FollowedColumn column_in(const Json &row) {
     column.local_type = number_in(row["local_type"]);
     column.local_typmod = column.local_type == column.type ? column.typmod : -1;
     column.place = number_in(row["place"]) - 1;
+
+    const Json unfilled = unfilled_columns[spelled_number(column.place + 1)];
+    column.is_unfilled = unfilled.is_object();
+    column.awaits_first_change =
+        column.is_unfilled && column.is_published && !unfilled.has("at") && !unfilled.has("is_undated");
+    column.altered_by = number_in(unfilled["after"]);
+    column.former_place = number_in(unfilled["former"]) - 1;
     return column;
 }
 
@@ -93,9 +115,10 @@ FollowedTable table_in(const Json &row) {
     table.history = number_in(row["history"]);
     table.is_streamed = state == "following" && OidIsValid(table.history);
     table.is_leaving = !row["next_state"].is_null() || (state != "following" && state != "copying");
+    table.is_replaced = row["next_state"].text() == "succeeded";
     table.copy_reason = string_or_null(row["copy_reason"]);
     table.problem = row["problem"];
-    table.columns = list_in(row["columns"], column_in);
+    table.columns = list_in(row["columns"], [&](const Json &column) { return column_in(column, row["unfilled"]); });
     table.keeps_order = row["keeps_order"].is_true();
     table.keys = list_in(description["keys"], strings_in);
     table.has_deferrable_key = description["deferrable"].is_true();
@@ -103,6 +126,8 @@ FollowedTable table_in(const Json &row) {
     table.earlier_parts = oids_in(row["parts"]);
     table.leaves = oids_in(description["leaves"]);
     table.rows_from = strings_in(description["rows_from"]);
+    table.awaits_types = row["awaits"]["types"].is_true();
+    table.next_name = string_or_null(row["awaits"]["name"]);
     return table;
 }
 
@@ -114,12 +139,14 @@ Follow read_follow(const char *name) {
                   string_or_null(row["publication"]),
                   string_or_null(row["slot"]),
                   string_or_null(row["origin"]),
-                  {}};
+                  {},
+                  number_in(row["timeline"]),
+                  time_in(row["source_time"])};
     if (const char *position = string_or_null(row["position"]))
         follow.checkpoint.position = DatumGetLSN(parsed(position, PG_LSNOID));
     follow.checkpoint.earliest = time_in(row["earliest"]);
     follow.checkpoint.sequence = number_in(row["sequence"]);
-    follow.checkpoint.source_time = time_in(row["source_time"]);
+    follow.checkpoint.source_time = follow.last_look;
     return follow;
 }
 
@@ -183,64 +210,112 @@ void Follow::unlock() const {
     LockRelease(&tag, ExclusiveLock, true);
 }
 
-void Follow::start_over(const char *new_slot, const char *new_origin, const char *gap) {
+void Follow::start_over(const char *new_slot, const char *new_origin) {
     slot = new_slot;
     origin = new_origin;
     checkpoint.position = InvalidXLogRecPtr;
     query("UPDATE hevo_internal.own_follows SET slot = $2, origin = $3, position = NULL WHERE id = $1::uuid",
           {id, slot, origin});
-    if (gap != nullptr)
-        query("UPDATE hevo_internal.own_followed_tables SET state = 'copying', copy_reason = 'gap: ' || $2 "
-              "WHERE follow = $1::uuid AND state = 'following'",
-              {id, gap});
 }
 
-void Follow::reconcile(const SourceCatalog &catalog, bool recopy) const {
-    query("SELECT hevo_internal.follow_catalog($1, $2::jsonb, $3::boolean, $4::boolean)",
-          {name, catalog.as_json(), catalog.is_this_database ? "t" : "f", recopy ? "t" : "f"});
-}
-
-void Follow::settle() const {
-    query("SELECT hevo_internal.settle_follow($1::uuid)", {id});
+Span<Oid> Follow::reconcile(const SourceCatalog &catalog, bool recopy, Span<const Oid> ready) const {
+    StringInfoData relations;
+    initStringInfo(&relations);
+    for (const Oid relation : ready)
+        appendStringInfo(&relations, "%s%u", relations.len > 0 ? "," : "", relation);
+    return oids_in(query(
+        "SELECT hevo_internal.follow_catalog($1, $2::jsonb, $3::boolean, $4::boolean, $5::bigint[], $6::timestamptz)",
+        {name, catalog.as_json(), catalog.is_this_database ? "t" : "f", recopy ? "t" : "f",
+         psprintf("{%s}", relations.data), spelled_time(last_look)}));
 }
 
 Span<FollowedTable> Follow::read_tables() const {
     return list_in(query("SELECT hevo_internal.tables_to_load($1::uuid)", {id}), table_in);
 }
 
+Span<DepartingTable> Follow::departing_tables() const {
+    return list_in(query("SELECT hevo_internal.departing_tables($1::uuid)", {id}), [](const Json &row) {
+        return DepartingTable{static_cast<Oid>(number_in(row["relation"])), c_string(row["name"].text()),
+                              static_cast<Oid>(number_in(row["history"]))};
+    });
+}
+
+void Follow::settle() const {
+    query("SELECT hevo_internal.settle_follow($1::uuid)", {id});
+}
+
 void Follow::store_checkpoint() const {
     query("UPDATE hevo_internal.own_follows SET position = $2::pg_lsn, earliest = $3::timestamptz, "
-          "sequence = $4::bigint, source_time = $5::timestamptz, last_sync = clock_timestamp() WHERE id = $1::uuid",
+          "sequence = $4::bigint, source_time = $5::timestamptz, timeline = $6::bigint, last_sync = clock_timestamp() "
+          "WHERE id = $1::uuid",
           {id, spelled_position(checkpoint.position), spelled_time(checkpoint.earliest),
-           psprintf("%lld", static_cast<long long>(checkpoint.sequence)), spelled_time(checkpoint.source_time)});
+           spelled_number(checkpoint.sequence), spelled_time(checkpoint.source_time), spelled_number(timeline)});
+}
+
+void Follow::store_first_change(const FollowedTable &table, FollowedColumn &column) const {
+    const ChangeStamp change = *std::exchange(column.first_change, std::nullopt);
+    column.is_unfilled = true;
+    column.awaits_first_change = false;
+    query("UPDATE hevo_internal.own_followed_tables SET unfilled = jsonb_set(unfilled, ARRAY[$4], "
+          "    coalesce(unfilled -> $4, '{}') || jsonb_build_object('at', $5, 'sequence', $6::bigint)) "
+          "WHERE (follow, origin, relation) = ($1::uuid, $2, $3::bigint)",
+          {id, origin, spelled_relation(&table), spelled_number(column.place + 1), spelled_time(change.time),
+           spelled_number(change.sequence)});
 }
 
 void Follow::ask_for_copy(FollowedTable &table, const char *reason) const {
     table.copy_reason = reason;
-    query("UPDATE hevo_internal.own_followed_tables SET copy_reason = $4 "
+    query("UPDATE hevo_internal.own_followed_tables SET copy_reason = $4, level_until = $5::timestamptz "
           "WHERE (follow, origin, relation) = ($1::uuid, $2, $3::bigint)",
-          {id, origin, psprintf("%u", table.relation), reason});
+          {id, origin, spelled_relation(&table), reason, spelled_time(last_look)});
 }
 
-void Follow::note_copied(FollowedTable &table) const {
+void Follow::read_fillings(const FollowedTable &table, std::optional<LoadId> copy, Callback<Source &> load) const {
+    const Json queries = query("SELECT hevo_internal.filling_queries($1, $2::bigint, $3::bigint)",
+                               {name, spelled_relation(&table), copy ? spelled_number(*copy) : nullptr});
+    for (const char *text : strings_in(queries)) {
+        StoredSource *events = nullptr;
+        with_own_settings([&] {
+            QuerySource rows(psprintf("the missing values of %s", table.name), text, false);
+            events = make<StoredSource>(static_cast<Source &>(rows));
+        });
+        load(*events);
+        events->discard();
+    }
+}
+
+void Follow::note_copied(FollowedTable &table, LoadId copy) const {
     table.copy_reason = nullptr;
     table.is_streamed = true;
-    query("UPDATE hevo_internal.own_followed_tables SET state = 'following', copy_reason = NULL "
-          "WHERE (follow, origin, relation) = ($1::uuid, $2, $3::bigint)",
-          {id, origin, psprintf("%u", table.relation)});
+    for (FollowedColumn &column : table.columns)
+        column.is_unfilled = column.awaits_first_change = false;
+    query("SELECT hevo_internal.note_copy($1, $2::bigint, $3::bigint)",
+          {name, spelled_relation(&table), spelled_number(copy)});
+}
+
+void Follow::note_unpublished(Oid history) const {
+    query("SELECT hevo_internal.end_coverage($1::oid, 'detached', $2::timestamptz + interval '1 microsecond')",
+          {spelled_number(history), spelled_time(last_look)});
+}
+
+void Follow::note_stopped(const FollowedTable *table, const ErrorData &error) const {
+    query("UPDATE hevo_internal.own_followed_tables SET problem = jsonb_build_object('message', $4) "
+          "WHERE (follow, origin) = ($1::uuid, $2) AND coalesce(relation = $3::bigint, state = 'following')",
+          {id, origin, spelled_relation(table), error.message});
+}
+
+void Follow::leave_gap(const FollowedTable *table, const char *reason) const {
+    query("SELECT hevo_internal.leave_gap($1::uuid, $2, $3::bigint)", {id, reason, spelled_relation(table)});
 }
 
 void Follow::remove() const {
+    query("SELECT hevo_internal.end_follow_coverage($1::uuid, 'detached', NULL)", {id});
     query("DELETE FROM hevo_internal.own_followed_tables WHERE follow = $1::uuid", {id});
     query("DELETE FROM hevo_internal.own_follows WHERE id = $1::uuid", {id});
 }
 
-Time latest_time_in(Oid history) {
-    return time_in(query("SELECT to_jsonb(hevo_internal.latest_time($1::oid))", {psprintf("%u", history)}));
-}
-
-bool has_only_one_load(Oid history) {
-    return query("SELECT to_jsonb(hevo_internal.has_only_one_load($1::oid))", {psprintf("%u", history)}).is_true();
+const char *find_local_damage(Oid history) {
+    return string_or_null(query("SELECT to_jsonb(hevo_internal.local_damage($1::oid, 1))", {spelled_number(history)}));
 }
 
 } // namespace hevo

@@ -1,8 +1,10 @@
-// What this database stores about a follow and its tables: see extension/install/before_4_following.sql.
+// What this database stores about a follow and its tables: the tables hevo_internal.follows and
+// followed_tables, and the functions in extension/definitions/74 to 76.
 #pragma once
 
 #include "pg/json.h"
 #include "sources/following/source_catalog.h"
+#include "sources/rows/source.h"
 
 #include "core/event.h"
 
@@ -11,6 +13,13 @@ namespace hevo {
 // Runs the work, and commits it so that it outlasts a crash. Between two of these no snapshot and no lock is held. The
 // caller has connected to SPI as a procedure that may commit.
 void in_transaction(Work work);
+
+// Where a change stands among all those of a follow.
+struct ChangeStamp {
+    Time time;
+    int64 sequence; // it may use the next one too
+    uint64 transaction;
+};
 
 struct FollowedColumn {
     const char *name;
@@ -22,6 +31,14 @@ struct FollowedColumn {
     int32 local_typmod;
     int place; // its Column::number in the history, or -1
 
+    // A column is unfilled while the history may have wrong values in it that only a copy can tell: see
+    // extension/definitions/75_follow_filling.sql.
+    bool is_unfilled;
+    bool awaits_first_change;
+    TransactionId altered_by;                // if valid, the changes of earlier transactions do not show it
+    int former_place;                        // of its values from before its present type, or -1
+    std::optional<ChangeStamp> first_change; // once it has come, until it is stored
+
     bool was_named(const char *other) const;
 };
 
@@ -31,6 +48,7 @@ struct FollowedTable {
     Oid history;
     bool is_streamed;        // its changes are loaded
     bool is_leaving;         // it is no longer published as it was described
+    bool is_replaced;        // another table waits for its history
     const char *copy_reason; // nullptr unless it must be copied
     Json problem;            // null unless it stops the sync
     Span<FollowedColumn> columns;
@@ -42,8 +60,20 @@ struct FollowedTable {
     Span<Oid> leaves;
     Names rows_from;
 
+    // A migration that the history takes only once the stream has come to it.
+    bool awaits_types;
+    const char *next_name; // it has taken another's name and waits for that history, or it is leaving its own
+
+    bool awaits_migration() const { return awaits_types || (next_name != nullptr && !is_replaced); }
     bool is_due_for_copy() const { return copy_reason != nullptr && problem.is_null() && !is_leaving; }
     [[noreturn]] void raise_problem() const;
+};
+
+// A table that is no longer published, and whose history goes to no other.
+struct DepartingTable {
+    Oid relation; // invalid if the source is now another database
+    const char *name;
+    Oid history;
 };
 
 // How far a follow has come. It is stored in the transaction that loads the changes before it.
@@ -61,17 +91,29 @@ public:
     static Follow lock(const char *name);
     void unlock() const;
 
-    // Forgets the position, so that a slot of this name is due. With a `gap`, the tables must be copied again.
-    void start_over(const char *new_slot, const char *new_origin, const char *gap);
-    // Makes and alters histories to match the catalog.
-    void reconcile(const SourceCatalog &catalog, bool recopy) const;
-    // Comes once the changes from before that catalog are loaded.
-    void settle() const;
+    // Forgets the position, so that a slot of this name is due.
+    void start_over(const char *new_slot, const char *new_origin);
+    // Makes and alters histories to match the catalog. Only the `ready` tables take a migration that can be awaited.
+    // Returns the histories that have lost their tables to others.
+    Span<Oid> reconcile(const SourceCatalog &catalog, bool recopy, Span<const Oid> ready) const;
     Span<FollowedTable> read_tables() const;
+    // These two come once the changes from before that catalog are loaded.
+    Span<DepartingTable> departing_tables() const;
+    void settle() const;
 
     void store_checkpoint() const;
+    void store_first_change(const FollowedTable &table, FollowedColumn &column) const;
     void ask_for_copy(FollowedTable &table, const char *reason) const;
-    void note_copied(FollowedTable &table) const;
+    // Passes each batch of events that fills the table's unfilled columns in: before its copy, and after that load.
+    void read_fillings(const FollowedTable &table, std::optional<LoadId> copy, Callback<Source &> load) const;
+    void note_copied(FollowedTable &table, LoadId copy) const;
+    void note_unpublished(Oid history) const;
+
+    // For one table or, with nullptr, for all.
+    void note_stopped(const FollowedTable *table, const ErrorData &error) const;
+    // Gives up the changes that are not yet loaded. The same.
+    void leave_gap(const FollowedTable *table, const char *reason) const;
+
     void remove() const;
 
     const char *id;
@@ -81,11 +123,11 @@ public:
     const char *slot;   // nullptr before the first sync
     const char *origin; // the same
     Checkpoint checkpoint;
+    int64 timeline; // of the source at the checkpoint, or 0 if that is not known
+    Time last_look; // the source's time when its catalog last had no news; not stored
 };
 
-// Of all that a history knows, or kDawn.
-Time latest_time_in(Oid history);
-// Whether the load that this transaction has made is all that a history has, as after a TRUNCATE.
-bool has_only_one_load(Oid history);
+// What was done to a history before the load that this transaction has made, if that takes a copy. Otherwise nullptr.
+const char *find_local_damage(Oid history);
 
 } // namespace hevo

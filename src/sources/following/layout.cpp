@@ -58,6 +58,18 @@ bool match_by_name(Span<SentColumn> sent, const FollowedTable &table) {
     return is_sure;
 }
 
+// A column that has since replaced another, and taken its place in the history, was one of its own while both existed.
+void unmatch_successors(Span<SentColumn> sent) {
+    for (SentColumn &one : sent) {
+        const auto is_replaced = [&](const SentColumn &other) {
+            return other.followed != nullptr && !other.followed->is_published && other.followed->place >= 0 &&
+                   other.followed->place == one.followed->place;
+        };
+        if (one.followed != nullptr && one.followed->is_published && std::any_of(sent.begin(), sent.end(), is_replaced))
+            one.followed = nullptr;
+    }
+}
+
 const char *read_name(StringInfo message) {
     const char *name = pq_getmsgrawstring(message);
     pg_verifymbstr(name, static_cast<int>(strlen(name)), false);
@@ -78,7 +90,7 @@ Layout Layout::of_catalog(const FollowedTable &table) {
 Layout Layout::read(StringInfo message) {
     Layout layout;
     layout.schema = read_name(message);
-    read_name(message); // the table's
+    layout.name = quote_qualified_identifier(layout.schema, read_name(message));
     layout.has_whole_old_rows = pq_getmsgbyte(message) == REPLICA_IDENTITY_FULL;
     layout.columns = make_array<SentColumn>(pq_getmsgint(message, 2));
     for (SentColumn &column : layout.columns) {
@@ -101,6 +113,8 @@ void Layout::match_with(const FollowedTable &table, bool is_partition) {
     } else {
         match = match_by_name(columns, table) ? Match::Earlier : Match::Guessed;
     }
+    if (match != Match::Exact)
+        unmatch_successors(columns);
 }
 
 } // namespace hevo

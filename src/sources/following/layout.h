@@ -14,6 +14,11 @@ struct SentColumn {
     int32 typmod;
     bool identifies_row;            // an update or a delete tells its old value
     const FollowedColumn *followed; // nullptr for one that the catalog never showed
+
+    // Whether it is from before or after the type that the history has taken.
+    bool has_other_type() const {
+        return followed != nullptr && (type != followed->type || typmod != followed->typmod);
+    }
 };
 
 struct Layout {
@@ -25,8 +30,10 @@ struct Layout {
 
     Span<SentColumn> columns;
     const char *schema = nullptr;
+    const char *name = nullptr;      // qualified and quoted
     bool has_whole_old_rows = false; // under REPLICA IDENTITY FULL
     Match match = Match::Exact;
+    bool is_used = false; // by a change
 
     // As a copy has them.
     static Layout of_catalog(const FollowedTable &table);

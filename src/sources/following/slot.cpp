@@ -1,5 +1,7 @@
 #include "sources/following/slot.h"
 
+#include "pg/settings.h"
+
 extern "C" {
 #include "access/xlog.h"
 }
@@ -53,6 +55,37 @@ const char *find_slot_fault(Connection &source, const char *slot, XLogRecPtr pos
     if (source.flag(0, kIsInvalid))
         return "the slot is invalid";
     return source.position(0, kConfirmed) > position ? "the slot is ahead of this database" : nullptr;
+}
+
+int64 read_timeline(Connection &replication) {
+    replication.run("IDENTIFY_SYSTEM");
+    return pg_strtoint64(replication.value(0, 1));
+}
+
+bool descends_from(Connection &replication, int64 present, int64 earlier, XLogRecPtr position) {
+    if (present <= earlier)
+        return present == earlier;
+    // A line for each ancestor: its number, the position at which it was left, and why.
+    replication.run(psprintf("TIMELINE_HISTORY %lld", static_cast<long long>(present)));
+    const char *start = psprintf("\n%lld\t", static_cast<long long>(earlier));
+    const char *line = strstr(psprintf("\n%s", replication.value(0, 1)), start);
+    if (line == nullptr)
+        return false;
+    line += strlen(start);
+    return position <= DatumGetLSN(parsed(pnstrdup(line, strcspn(line, "\t\n")), PG_LSNOID));
+}
+
+// A stream moves restart_lsn by only one record of running transactions for each confirmation. Reading the confirmed
+// log again passes them all. What that has gained stays if it is cut short.
+void release_log(Connection &source, const char *slot) {
+    constexpr int kNegligibleBytes = 256 << 10;
+    wait_for_slot(source, slot);
+    source.try_to_run(psprintf(R"(
+        SET LOCAL statement_timeout = %d;
+        SELECT pg_replication_slot_advance(slot_name, confirmed_flush_lsn) FROM pg_replication_slots
+        WHERE slot_name = %s AND confirmed_flush_lsn - restart_lsn > %d)",
+                               settings::source_timeout / 2 + 1, quote_literal_cstr(slot), kNegligibleBytes),
+                      {ERRCODE_QUERY_CANCELED, ERRCODE_LOCK_NOT_AVAILABLE});
 }
 
 void drop_slot(Connection &source, const char *slot) {

@@ -19,15 +19,16 @@ struct SourceCatalog {
 
     const char *origin = nullptr; // differs for another cluster, database or publication, whatever their names
     bool is_this_database = false;
-    bool publishes_all_changes = false;
     Span<Table> tables;
 
     // The snapshot that it was read with.
-    TransactionId first_unseen = InvalidTransactionId;
-    Span<TransactionId> running;
+    uint64 first_unseen = 0;
+    Span<uint64> running;
 
+    // As pg_current_xact_id() gives it. The log has only the low half.
+    uint64 full_id(TransactionId transaction) const;
     // Whether it shows the DDL of this committed transaction, and so of all that it waited for.
-    bool has_seen(TransactionId transaction) const;
+    bool has_seen(uint64 transaction) const;
     const char *description_of(Oid relation) const; // empty if there is no such table
     bool equals(const SourceCatalog &other) const;
     const char *as_json() const;
@@ -36,8 +37,11 @@ struct SourceCatalog {
 // Raises an error if the source cannot be followed.
 void check_source(Connection &source);
 
+// Raises an error if the publication cannot be followed.
 SourceCatalog read_source_catalog(Connection &source, const char *publication);
 SourceMoment read_source_moment(Connection &source);
 TimestampTz read_source_clock(Connection &source);
+// Goes by the name only where the OID is invalid.
+bool has_table(Connection &source, Oid relation, const char *name);
 
 } // namespace hevo

@@ -54,31 +54,40 @@ Stream::End Stream::load(XLogRecPtr target, TimestampTz deadline) {
     const bool is_live = target == kEndOfLog;
     gather_milliseconds_ = is_live ? kGatherLiveMilliseconds : kGatherBacklogMilliseconds;
     connection_.expect_answer();
-    while (stopped_table_ == nullptr && !is_catalog_old_) {
-        if (has_changes_) {
+    for (bool is_done = false; !is_done && end_.cause == End::Cause::Reached;) {
+        if (ErrorData *error = catch_lasting_error([&] { is_done = gather(target, deadline); })) {
+            end_ = {End::Cause::Failed, nullptr, error};
+            is_broken_ = true;
+        }
+        commit();
+        if (is_live && end_.cause == End::Cause::Reached &&
+            std::any_of(batches_.begin(), batches_.end(),
+                        [](const ChangeBatch &batch) { return batch.table().is_due_for_copy(); }))
+            return {End::Cause::CopyIsDue};
+    }
+    return end_;
+}
+
+// Receives until a commit is due. Returns whether that is the last.
+bool Stream::gather(XLogRecPtr target, TimestampTz deadline) {
+    while (end_.cause == End::Cause::Reached) {
+        if (transaction_ && transaction_->time) {
             receive(DT_NOEND);
             continue;
         }
         const TimestampTz now = GetCurrentTimestamp();
         if (received_.position >= target || now >= deadline)
             break;
-        if (now < commit_due_) {
-            receive(std::min(commit_due_, deadline));
-            continue;
-        }
-        commit();
-        if (is_live && std::any_of(batches_.begin(), batches_.end(),
-                                   [](const ChangeBatch &batch) { return batch.table().is_due_for_copy(); }))
-            return End::CopyIsDue;
+        if (now >= commit_due_)
+            return false;
+        receive(std::min(commit_due_, deadline));
     }
-    commit();
-    if (stopped_table_ != nullptr)
-        stopped_table_->raise_problem();
-    return is_catalog_old_ ? End::CatalogIsOld : End::Reached;
+    return true;
 }
 
 void Stream::finish() {
-    connection_.finish_sending();
+    if (!is_broken_)
+        connection_.finish_sending();
     connection_.close();
 }
 
@@ -108,7 +117,7 @@ void Stream::receive(TimestampTz until) {
 void Stream::handle_keepalive(StringInfo message) {
     const XLogRecPtr sent = pq_getmsgint64(message);
     pq_getmsgint64(message); // the source's clock
-    if (!TransactionIdIsValid(transaction_))
+    if (!transaction_)
         advance_to(sent);
     // A source that is shutting down waits until all that it has sent is confirmed.
     if (pq_getmsgbyte(message) != 0)
@@ -116,31 +125,20 @@ void Stream::handle_keepalive(StringInfo message) {
 }
 
 void Stream::handle_output(StringInfo message) {
-    pq_getmsgbytes(message, 3 * sizeof(int64)); // two positions and the source's clock
+    pq_getmsgbytes(message, 2 * sizeof(XLogRecPtr));
+    const TimestampTz sent_at = pq_getmsgint64(message);
     const std::string_view whole(message->data + message->cursor, message->len - message->cursor);
     const Oid described = std::exchange(just_described_, InvalidOid);
     switch (pq_getmsgbyte(message)) {
-    case LOGICAL_REP_MSG_BEGIN: {
-        LogicalRepBeginData begin;
-        logicalrep_read_begin(message, &begin);
-        advance_to(begin.final_lsn); // where its commit record starts
-        transaction_ = begin.xid;
-        time_ = std::max(begin.committime, received_.earliest);
-        sequence_ = std::max(received_.sequence, static_cast<int64>(begin.final_lsn));
+    case LOGICAL_REP_MSG_BEGIN:
+        handle_begin(message, sent_at);
         break;
-    }
-    case LOGICAL_REP_MSG_COMMIT: {
-        LogicalRepCommitData commit;
-        logicalrep_read_commit(message, &commit);
-        advance_to(commit.end_lsn);
-        received_.earliest = time_;
-        received_.sequence = sequence_;
-        received_.source_time = std::max(received_.source_time, commit.committime);
-        if (std::exchange(has_changes_, false))
-            commit_due_ = std::min(commit_due_, std::max(next_load_at_, after(gather_milliseconds_)));
-        transaction_ = InvalidTransactionId;
+    case LOGICAL_REP_MSG_ORIGIN:
+        transaction().commit.is_replayed = true;
         break;
-    }
+    case LOGICAL_REP_MSG_COMMIT:
+        handle_commit(message);
+        break;
     case LOGICAL_REP_MSG_RELATION:
         handle_relation(message);
         break;
@@ -152,12 +150,38 @@ void Stream::handle_output(StringInfo message) {
     case LOGICAL_REP_MSG_TRUNCATE:
         handle_truncate(message, whole);
         break;
-    case LOGICAL_REP_MSG_ORIGIN:
     case LOGICAL_REP_MSG_TYPE:
         break;
     default:
         refuse_message(connection_, "a message of an unknown kind");
     }
+}
+
+void Stream::handle_begin(StringInfo message, TimestampTz sent_at) {
+    LogicalRepBeginData begin;
+    logicalrep_read_begin(message, &begin);
+    advance_to(begin.final_lsn); // where its commit record starts
+    source_clock_lead_ = std::max(source_clock_lead_, sent_at - GetCurrentTimestamp());
+    transaction_ = Transaction{catalog_.full_id(begin.xid),
+                               {begin.committime, begin.committime == 0},
+                               std::max(received_.sequence, static_cast<int64>(begin.final_lsn)),
+                               {}};
+}
+
+void Stream::handle_commit(StringInfo message) {
+    LogicalRepCommitData commit;
+    logicalrep_read_commit(message, &commit);
+    const Transaction &ended = transaction();
+    advance_to(commit.end_lsn);
+    if (!ended.commit.is_replayed)
+        received_.source_time = std::max(received_.source_time, commit.committime);
+    if (ended.time) {
+        received_.earliest = *ended.time;
+        received_.sequence = ended.sequence;
+        unloaded_.push(received_);
+        commit_due_ = std::min(commit_due_, std::max(next_load_at_, after(gather_milliseconds_)));
+    }
+    transaction_.reset();
 }
 
 // A relation may have been a table of its own at one time, and a partition at another.
@@ -183,22 +207,34 @@ void Stream::handle_relation(StringInfo message) {
     const Oid relation = pq_getmsgint(message, sizeof(Oid));
     just_described_ = relation;
     Layout layout = in_context(context_, [&] { return Layout::read(message); });
-    const bool is_newer = !catalog_.has_seen(transaction_);
+    const bool is_newer = !catalog_.has_seen(transaction().id);
     ChangeBatch *batch = batch_for(relation);
     Route &route = *static_cast<Route *>(hash_search(routes_, &relation, HASH_ENTER, nullptr));
     route.batch = nullptr;
-    // Histories are never followed, nor the extension's own tables, so no catalog would show those.
-    if (batch == nullptr)
-        is_catalog_old_ |= is_newer && !catalog_.is_this_database && !same_name(layout.schema, "hevo_internal");
-    if (batch == nullptr || !batch->table().is_streamed)
+    if (batch == nullptr) {
+        // Histories are never followed, nor the extension's own tables, so no catalog would show those.
+        if (is_newer && !catalog_.is_this_database && !same_name(layout.schema, "hevo_internal"))
+            end_ = {End::Cause::CatalogIsOld};
         return;
+    }
 
     const FollowedTable &table = batch->table();
+    const bool has_next_name = table.next_name != nullptr && same_name(layout.name, table.next_name);
+    if (has_next_name && !table.is_replaced)
+        end_ = {End::Cause::MigrationIsDue, &table};
+    if (has_next_name || !table.is_streamed)
+        return;
+
     layout.match_with(table, relation != table.relation);
-    if (layout.match != Layout::Match::Exact && !table.problem.is_null())
-        stopped_table_ = &table;
-    else if (layout.match != Layout::Match::Exact && is_newer)
-        is_catalog_old_ = true;
+    const bool is_exact = layout.match == Layout::Match::Exact;
+    const bool has_other_name = relation == table.relation && !same_name(layout.name, table.name);
+    if (!is_exact && !table.problem.is_null())
+        end_ = {End::Cause::TableIsStopped, &table};
+    else if (is_newer && (!is_exact || (has_other_name && table.problem.is_null())))
+        end_ = {End::Cause::CatalogIsOld};
+    else if (table.awaits_types && std::any_of(layout.columns.begin(), layout.columns.end(),
+                                               [](const SentColumn &sent) { return sent.has_other_type(); }))
+        end_ = {End::Cause::MigrationIsDue, &table};
     else if (layout.match == Layout::Match::Guessed)
         batch->ask_for_copy("its columns changed more than once");
     route.batch = batch;
@@ -239,17 +275,40 @@ void Stream::handle_truncate(StringInfo message, std::string_view whole) {
 
 const Stream::Route &Stream::route_of(Oid relation) const {
     const auto *route = static_cast<const Route *>(hash_search(routes_, &relation, HASH_FIND, nullptr));
-    if (route == nullptr || !TransactionIdIsValid(transaction_))
-        refuse_message(connection_, "a change with no table or no transaction");
+    if (route == nullptr)
+        refuse_message(connection_, "a change with no table");
     return *route;
+}
+
+Stream::Transaction &Stream::transaction() {
+    if (!transaction_)
+        refuse_message(connection_, "a change with no transaction");
+    return *transaction_;
+}
+
+// A transaction that would be dated ahead of the source's clock waits for it. That allows only a thousand in a second,
+// so in the end they share its millisecond instead. Times that are far ahead already, as in a history that was loaded
+// with the future, cannot be helped.
+Time Stream::time_for(const CommitClock::Commit &commit) {
+    constexpr int kMostPauses = 1000;
+    constexpr Time kFarAhead = 100 * kMillisecond;
+    const auto source_clock = [&] { return GetCurrentTimestamp() + source_clock_lead_; };
+    const Time time = clock_.time_for(commit, received_.earliest, source_clock());
+    if (time == commit.time || time > source_clock() + kFarAhead)
+        return time;
+    for (; time > source_clock() && pauses_for_clock_ < kMostPauses; pauses_for_clock_++)
+        pause_for(1);
+    return std::max(received_.earliest, std::min(time, source_clock()));
 }
 
 void Stream::add_change(const Route &route, std::string_view message) {
     if (route.batch == nullptr || !route.batch->table().is_streamed)
         return;
-    route.batch->add({time_, sequence_ + 1, transaction_, route.layout, message});
-    sequence_ += 2;
-    has_changes_ = true;
+    Transaction &present = transaction();
+    if (!present.time)
+        present.time = time_for(present.commit);
+    route.batch->add({{*present.time, present.sequence + 1, present.id}, route.layout, message});
+    present.sequence += 2;
 }
 
 void Stream::advance_to(XLogRecPtr position) {
@@ -263,21 +322,50 @@ void Stream::commit() {
     next_load_at_ = after(kBetweenLoadsMilliseconds);
     if (received_.position >= expected_.position)
         received_.source_time = std::max(received_.source_time, expected_.time);
+    // What the histories show of the time that they have reached must not change any more.
+    received_.earliest = std::max(received_.earliest, received_.source_time);
     in_context(scratch_, [&] {
         in_transaction([&] {
-            for (ChangeBatch &batch : batches_) {
-                MemoryContext work = new_context("hevo load");
-                in_context(work, [&] { batch.load(follow_, received_.sequence); });
-                MemoryContextDelete(work);
-            }
-            follow_.checkpoint = received_;
+            load_transactions();
+            for (ChangeBatch &batch : batches_)
+                batch.conclude(follow_);
             follow_.store_checkpoint();
         });
         connection_.expect_answer();
-        send_status(false);
+        if (!is_broken_)
+            send_status(false);
     });
-    MemoryContextReset(scratch_);
+    // An error that is to be raised lies there.
+    if (end_.error == nullptr)
+        MemoryContextReset(scratch_);
+    unloaded_.shrink(0);
     commit_due_ = DT_NOEND;
+}
+
+// Moves the follow's checkpoint past all transactions, or up to the first that cannot be loaded. That one is found by
+// halving, so that no more than it and its successors wait, or are given up.
+void Stream::load_transactions() {
+    for (int loaded = 0, step = unloaded_.size(); loaded < unloaded_.size();) {
+        step = std::min(step, unloaded_.size() - loaded);
+        const Checkpoint &goal = unloaded_[loaded + step - 1];
+        const FollowedTable *table = nullptr;
+        ErrorData *error = catch_lasting_error([&] {
+            for (ChangeBatch &batch : batches_) {
+                table = &batch.table();
+                MemoryContext work = new_context("hevo load", CurTransactionContext);
+                in_context(work, [&] { batch.load(follow_, goal.sequence); });
+                MemoryContextDelete(work);
+            }
+        });
+        if (error == nullptr) {
+            follow_.checkpoint = goal;
+            loaded += step;
+        } else if ((step /= 2) == 0) {
+            end_ = {End::Cause::Failed, table, error};
+            return;
+        }
+    }
+    follow_.checkpoint = received_;
 }
 
 void Stream::send_status(bool wants_answer) {

@@ -2,15 +2,26 @@
 #pragma once
 
 #include "sources/following/change_batch.h"
+#include "sources/following/commit_clock.h"
 
 namespace hevo {
 
 class Stream {
 public:
-    enum class End {
-        Reached,      // the position or the time
-        CopyIsDue,    // a change told too little
-        CatalogIsOld, // a change came from after DDL that the catalog does not show
+    // Why a load has ended. But for the first two, the stream cannot go on.
+    struct End {
+        enum class Cause {
+            Reached,        // the position or the time
+            CopyIsDue,      // a change told too little
+            CatalogIsOld,   // a change came from after DDL that the catalog does not show
+            MigrationIsDue, // a change came from after the migration that the table awaits
+            TableIsStopped, // a change came from after a migration that the table has a problem with
+            Failed,         // the next transaction cannot be loaded or, with no table, received
+        };
+
+        Cause cause = Cause::Reached;
+        const FollowedTable *table = nullptr;
+        ErrorData *error = nullptr; // for Failed
     };
 
     // Begins at the follow's checkpoint, on a replication connection that is open. The tables are of that catalog.
@@ -35,18 +46,32 @@ private:
         int layout;
     };
 
+    // The source's transaction that is being received.
+    struct Transaction {
+        uint64 id;
+        CommitClock::Commit commit;
+        int64 sequence;           // of its last change
+        std::optional<Time> time; // from its first change that is to be loaded
+    };
+
     End load(XLogRecPtr target, TimestampTz deadline);
+    bool gather(XLogRecPtr target, TimestampTz deadline);
     void receive(TimestampTz until);
     void handle_keepalive(StringInfo message);
     void handle_output(StringInfo message);
+    void handle_begin(StringInfo message, TimestampTz sent_at);
+    void handle_commit(StringInfo message);
     void handle_relation(StringInfo message);
     void handle_row(Oid relation, Oid described, std::string_view whole);
     void handle_truncate(StringInfo message, std::string_view whole);
     ChangeBatch *batch_for(Oid relation) const;
     const Route &route_of(Oid relation) const;
+    Transaction &transaction();
+    Time time_for(const CommitClock::Commit &commit);
     void add_change(const Route &route, std::string_view message);
     void advance_to(XLogRecPtr position);
     void commit();
+    void load_transactions();
     void send_status(bool wants_answer);
 
     Connection &connection_;
@@ -58,21 +83,22 @@ private:
     HTAB *routes_;
     SourceMoment expected_;
 
-    Checkpoint received_;          // as of the last whole transaction
+    Checkpoint received_; // as of the last whole transaction
+    // The same after each of those with changes to load.
+    Vector<Checkpoint> unloaded_ = make_vector<Checkpoint>();
     TimestampTz commit_due_;       // when that is to be stored
     TimestampTz next_load_at_ = 0; // at the earliest
     int gather_milliseconds_ = 0;  // how long a change may wait for others
 
-    // The source's transaction that is being received.
-    TransactionId transaction_ = InvalidTransactionId;
-    Time time_ = 0;
-    int64 sequence_ = 0;
-    bool has_changes_ = false;
+    std::optional<Transaction> transaction_;
     Oid just_described_ = InvalidOid; // the relation, if the last message described one
 
-    // What keeps the stream from going on.
-    const FollowedTable *stopped_table_ = nullptr;
-    bool is_catalog_old_ = false;
+    CommitClock clock_;
+    int64 source_clock_lead_ = PG_INT64_MIN; // over ours, at the least
+    int pauses_for_clock_ = 0;
+
+    End end_;
+    bool is_broken_ = false; // by an error while receiving
 };
 
 } // namespace hevo

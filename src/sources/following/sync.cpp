@@ -22,30 +22,46 @@ void warn_of_former_slot(const Follow &follow) {
                     quote_literal_cstr(follow.slot)));
 }
 
+void warn_of_gap(const Follow &follow, const char *subject, const char *cause) {
+    ereport(WARNING, errmsg("%s a gap: %s", subject, cause),
+            errdetail("A copy mends the present. The states since %s are lost.",
+                      c_string(printed(TimestampTzGetDatum(follow.checkpoint.source_time), TIMESTAMPTZOID))));
+}
+
 class Sync {
 public:
     Sync(Follow &follow, std::optional<TimestampTz> until, bool recopy)
-        : follow_(follow), until_(until), recopy_(recopy) {}
+        : follow_(follow), until_(until), is_recopy_due_(recopy), may_give_up_changes_(recopy) {}
 
     void run();
     void disconnect();
 
 private:
     bool run_round();
-    const char *find_gap(const char *slot, const SourceMoment &moment);
+    const char *find_gap(const char *slot, const SourceMoment &moment, int64 timeline);
     void check_slot(const SourceMoment &moment);
+    void reconcile();
+    bool catch_up(const SourceMoment &moment);
+    void settle(const SourceMoment &moment);
+    Time take_millisecond(Time clock);
     Stream &stream();
     void finish_stream();
+    bool has_reached(const Stream::End &end);
+    void give_up_changes(const FollowedTable *table, ErrorData *error);
+    [[noreturn]] void stop(const FollowedTable *table, ErrorData *error) const;
     bool copy_tables();
+    void copy(FollowedTable &table, Time at);
     void postpone_copies();
-    Time time_for_copy(Span<FollowedTable *const> tables, Time clock);
+    bool is_copy_due() const;
     bool linger();
 
     Follow &follow_;
     std::optional<TimestampTz> until_;
-    bool recopy_;
-    bool has_warned_ = false;
+    bool is_recopy_due_;
+    bool may_give_up_changes_;
+    const char *gap_ = nullptr; // why the slot is of no more use, where the stream has found that out
     int copy_attempts_ = 0;
+    Vector<Oid> ready_ = make_vector<Oid>(); // the tables whose migrations the stream has come to
     MemoryContext context_ = CurrentMemoryContext;
     Login login_;
     Connection queries_{Connection::Kind::Plain};
@@ -56,6 +72,7 @@ private:
     SourceCatalog catalog_;
     Span<FollowedTable> tables_;
     Stream *stream_ = nullptr;
+    const FollowedTable *postponed_ = nullptr; // as it was while its copy was due
 };
 
 void Sync::run() {
@@ -63,7 +80,8 @@ void Sync::run() {
     queries_.open(login_);
     check_source(queries_);
     MemoryContext round = new_context("hevo sync round");
-    for (bool is_done = false; !is_done; MemoryContextReset(round))
+    for (bool is_done = false; !is_done;) {
+        MemoryContextReset(round);
         in_context(round, [&] {
             is_done = run_round();
             finish_stream();
@@ -71,6 +89,13 @@ void Sync::run() {
             if (!is_done)
                 pause_for(kBetweenRoundsMilliseconds);
         });
+    }
+    release_log(queries_, follow_.slot);
+    if (postponed_ != nullptr)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+                errmsg("table %s is still to be copied: %s", postponed_->name, postponed_->copy_reason),
+                errdetail("The source's tables were truncated or altered during each attempt. All changes are loaded."),
+                errhint("Call hevo.sync again. Take a table that is never at rest out of the publication."));
 }
 
 void Sync::disconnect() {
@@ -83,28 +108,18 @@ bool Sync::run_round() {
     // In this order, all that the catalog shows lies before the moment.
     catalog_ = read_source_catalog(queries_, follow_.publication);
     const SourceMoment moment = read_source_moment(queries_);
-    if (!catalog_.publishes_all_changes && !std::exchange(has_warned_, true))
-        ereport(WARNING, errmsg("publication \"%s\" leaves out inserts, updates or deletes", follow_.publication),
-                errdetail("The histories will differ from the tables."));
+    postponed_ = nullptr;
     check_slot(moment);
-    in_transaction([&] {
-        follow_.reconcile(catalog_, std::exchange(recopy_, false));
-        tables_ = follow_.read_tables();
-    });
-
-    if (follow_.checkpoint.position != InvalidXLogRecPtr) {
-        stream().expect(moment);
-        if (stream().load_up_to(moment.position) != Stream::End::Reached)
-            return false;
-    }
-    in_transaction([&] { follow_.settle(); });
-    for (FollowedTable &table : tables_)
-        table.is_streamed &= !table.is_leaving;
+    reconcile();
+    if (follow_.checkpoint.position != InvalidXLogRecPtr && !catch_up(moment))
+        return false;
+    settle(moment);
     if (++copy_attempts_ > kMostCopyAttempts && follow_.checkpoint.position != InvalidXLogRecPtr)
         postpone_copies();
     else if (!copy_tables())
         return false;
     copy_attempts_ = 0;
+    may_give_up_changes_ = false;
     for (const FollowedTable &table : tables_)
         if (!table.problem.is_null())
             table.raise_problem();
@@ -112,38 +127,110 @@ bool Sync::run_round() {
 }
 
 // Why the slot cannot bring the changes since the checkpoint, or nullptr.
-const char *Sync::find_gap(const char *slot, const SourceMoment &moment) {
+const char *Sync::find_gap(const char *slot, const SourceMoment &moment, int64 timeline) {
+    const XLogRecPtr position = follow_.checkpoint.position;
+    if (gap_ != nullptr)
+        return std::exchange(gap_, nullptr);
     if (!same_name(follow_.slot, slot))
         return "this database is a copy";
     if (!same_name(follow_.origin, catalog_.origin))
         return "the source or its publication was replaced";
-    if (follow_.checkpoint.position > moment.position)
+    if (follow_.timeline != 0 && !descends_from(changes_, timeline, follow_.timeline, position))
+        return "the source has failed over to a server that lacks some of its commits";
+    if (position > moment.position)
         return "the source went back in time";
-    return find_slot_fault(queries_, slot, follow_.checkpoint.position);
+    return find_slot_fault(queries_, slot, position);
 }
 
 // Leaves the follow with a slot that it can go on with, or else with no slot and no position.
 void Sync::check_slot(const SourceMoment &moment) {
+    changes_.open(login_);
+    const int64 timeline = read_timeline(changes_);
     const char *slot = slot_name_for(follow_.id);
-    const char *gap = nullptr;
-    if (follow_.checkpoint.position != InvalidXLogRecPtr && (gap = find_gap(slot, moment)) == nullptr)
+    const bool has_position = follow_.checkpoint.position != InvalidXLogRecPtr;
+    const char *gap = has_position ? find_gap(slot, moment, timeline) : nullptr;
+    follow_.timeline = timeline;
+    if (has_position && gap == nullptr)
         return;
+
+    changes_.close();
     if (follow_.slot != nullptr && !same_name(follow_.slot, slot))
         warn_of_former_slot(follow_);
     if (gap != nullptr)
-        ereport(WARNING, errmsg("the histories of follow \"%s\" have a gap: %s", follow_.name, gap),
-                errdetail("The tables are copied again. The states that they had since %s are lost.",
-                          c_string(printed(TimestampTzGetDatum(follow_.checkpoint.source_time), TIMESTAMPTZOID))));
+        warn_of_gap(follow_, psprintf("the histories of follow \"%s\" have", follow_.name), gap);
     in_transaction([&] {
-        follow_.start_over(MemoryContextStrdup(context_, slot), MemoryContextStrdup(context_, catalog_.origin), gap);
+        if (gap != nullptr)
+            follow_.leave_gap(nullptr, gap);
+        follow_.start_over(MemoryContextStrdup(context_, slot), MemoryContextStrdup(context_, catalog_.origin));
     });
     drop_slot(queries_, slot);
+}
+
+void Sync::reconcile() {
+    in_transaction([&] {
+        const Span<Oid> abandoned = follow_.reconcile(catalog_, std::exchange(is_recopy_due_, false), ready_);
+        for (const Oid history : abandoned)
+            close_records(follow_, history, nullptr, take_millisecond(follow_.checkpoint.source_time));
+        if (!abandoned.empty())
+            follow_.store_checkpoint();
+        tables_ = follow_.read_tables();
+    });
+    ready_.shrink(0);
+}
+
+// Returns false if that takes another round.
+bool Sync::catch_up(const SourceMoment &moment) {
+    stream().expect(moment);
+    if (!has_reached(stream().load_up_to(moment.position)))
+        return false;
+    for (const FollowedTable &table : tables_)
+        if (table.awaits_migration())
+            ready_.push(table.relation);
+    return ready_.empty();
+}
+
+void Sync::settle(const SourceMoment &moment) {
+    Span<DepartingTable> departing;
+    in_transaction([&] { departing = follow_.departing_tables(); });
+    const Span<bool> are_dropped = make_array<bool>(departing.size());
+    for (int i = 0; i < departing.size(); i++)
+        are_dropped[i] = !has_table(queries_, departing[i].relation, departing[i].name);
+    std::optional<Time> dropped_at;
+    if (std::find(are_dropped.begin(), are_dropped.end(), true) != are_dropped.end()) {
+        finish_stream();
+        dropped_at = take_millisecond(moment.time);
+    }
+
+    in_transaction([&] {
+        for (int i = 0; i < departing.size(); i++)
+            if (are_dropped[i]) {
+                close_records(follow_, departing[i].history, departing[i].name, *dropped_at);
+            } else {
+                ereport(WARNING, errmsg("table %s is no longer published", departing[i].name),
+                        errdetail("Its history ends with its last published change."));
+                follow_.note_unpublished(departing[i].history);
+            }
+        if (dropped_at)
+            follow_.store_checkpoint();
+        follow_.settle();
+    });
+    follow_.last_look = moment.time;
+    for (FollowedTable &table : tables_)
+        table.is_streamed &= !table.is_leaving;
+}
+
+// For a snapshot, which comes after all changes of its millisecond. No stream may be running.
+Time Sync::take_millisecond(Time clock) {
+    const Time at = millisecond_of(std::max(clock, follow_.checkpoint.earliest));
+    follow_.checkpoint.earliest = at + kMillisecond;
+    return at;
 }
 
 Stream &Sync::stream() {
     if (stream_ == nullptr) {
         find_slot_fault(queries_, follow_.slot, follow_.checkpoint.position); // waits for our last stream to end
-        changes_.open(login_);
+        if (!changes_.is_open())
+            changes_.open(login_);
         stream_ = make<Stream>(changes_, follow_, catalog_, tables_);
     }
     return *stream_;
@@ -152,6 +239,45 @@ Stream &Sync::stream() {
 void Sync::finish_stream() {
     if (stream_ != nullptr)
         std::exchange(stream_, nullptr)->finish();
+}
+
+// Otherwise prepares the next round, or raises an error.
+bool Sync::has_reached(const Stream::End &end) {
+    using Cause = Stream::End::Cause;
+    if (end.cause == Cause::MigrationIsDue)
+        ready_.push(end.table->relation);
+    if (end.cause == Cause::TableIsStopped)
+        end.table->raise_problem();
+    if (end.cause == Cause::Failed)
+        give_up_changes(end.table, end.error);
+    return end.cause == Cause::Reached;
+}
+
+// Those of one table or, with nullptr, of all. Stops the sync instead if that is for the user to decide.
+void Sync::give_up_changes(const FollowedTable *table, ErrorData *error) {
+    // The source looks the publication up as it was at each change, so nothing can get it past this.
+    if (table == nullptr && error->sqlerrcode == ERRCODE_UNDEFINED_OBJECT) {
+        gap_ = "the publication had another name for a while";
+        return;
+    }
+    if (!may_give_up_changes_) {
+        error->hint =
+            psprintf("%s%sTo give the change up instead, which leaves a gap, call hevo.sync with recopy => true.",
+                     error->hint != nullptr ? error->hint : "", error->hint != nullptr ? "\n" : "");
+        stop(table, error);
+    }
+    const char *cause = "a change could not be loaded";
+    if (table == nullptr) {
+        gap_ = cause;
+        return;
+    }
+    warn_of_gap(follow_, psprintf("the history of table %s has", table->name), error->message);
+    in_transaction([&] { follow_.leave_gap(table, cause); });
+}
+
+void Sync::stop(const FollowedTable *table, ErrorData *error) const {
+    in_transaction([&] { follow_.note_stopped(table, *error); });
+    ReThrowError(error);
 }
 
 // Also makes the slot, if that is due. Returns false if the catalog has changed meanwhile.
@@ -171,7 +297,7 @@ bool Sync::copy_tables() {
     const Time clock = read_source_clock(copies_);
     if (!has_slot) {
         checkpoint.position = position;
-        checkpoint.source_time = clock;
+        checkpoint.source_time = follow_.last_look = clock;
         in_transaction([&] { follow_.store_checkpoint(); });
     }
 
@@ -184,50 +310,50 @@ bool Sync::copy_tables() {
     });
     if (has_slot) {
         stream().expect({position, clock});
-        if (stream().load_up_to(position) != Stream::End::Reached)
+        if (!has_reached(stream().load_up_to(position)))
             return false;
     }
     finish_stream();
 
-    const Time at = time_for_copy(due, clock);
-    checkpoint.earliest = at + kMillisecond; // a snapshot comes after all changes of its millisecond
-    for (FollowedTable *table : due) {
-        if (table->is_streamed)
-            ereport(NOTICE, errmsg("copying table %s again: %s", table->name, table->copy_reason));
-        MemoryContext work = new_context("hevo copy");
-        in_context(work, [&] {
-            in_transaction([&] {
-                copy_table(copies_, follow_, *table, at);
-                follow_.note_copied(*table);
-                follow_.store_checkpoint();
-            });
-        });
-        MemoryContextDelete(work);
-    }
+    Time earliest = std::max(clock, checkpoint.earliest);
+    in_transaction([&] {
+        for (const FollowedTable *table : due)
+            earliest = time_for_copy(*table, earliest);
+    });
+    const Time at = take_millisecond(earliest);
+    for (FollowedTable *table : due)
+        copy(*table, at);
     copies_.close();
-    return outdated == 0 &&
-           std::none_of(tables_.begin(), tables_.end(), [](const FollowedTable &one) { return one.is_due_for_copy(); });
+    return outdated == 0 && !is_copy_due();
+}
+
+void Sync::copy(FollowedTable &table, Time at) {
+    if (table.is_streamed)
+        ereport(NOTICE, errmsg("copying table %s again: %s", table.name, table.copy_reason));
+    MemoryContext work = new_context("hevo copy");
+    in_context(work, [&] {
+        ErrorData *error = nullptr;
+        in_transaction([&] {
+            error = catch_lasting_error([&] { copy_table(copies_, follow_, table, at); });
+            follow_.store_checkpoint();
+        });
+        if (error != nullptr)
+            stop(&table, error);
+    });
+    MemoryContextDelete(work);
 }
 
 // Only for this round: the stored reasons stay.
 void Sync::postpone_copies() {
     for (FollowedTable &table : tables_)
         if (table.is_due_for_copy()) {
-            ereport(WARNING, errmsg("table %s is still to be copied: %s", table.name, table.copy_reason),
-                    errdetail("The source's tables were truncated or altered during each attempt."),
-                    errhint("The next sync tries again. Take a table that is never at rest out of the publication."));
+            postponed_ = make<FollowedTable>(table);
             table.copy_reason = nullptr;
         }
 }
 
-Time Sync::time_for_copy(Span<FollowedTable *const> tables, Time clock) {
-    Time at = std::max(clock, follow_.checkpoint.earliest);
-    in_transaction([&] {
-        for (const FollowedTable *table : tables)
-            if (!table->is_streamed)
-                at = std::max(at, latest_time_in(table->history) + kMillisecond);
-    });
-    return millisecond_of(at);
+bool Sync::is_copy_due() const {
+    return std::any_of(tables_.begin(), tables_.end(), [](const FollowedTable &one) { return one.is_due_for_copy(); });
 }
 
 // Returns false if the catalog has changed, or a table must be copied.
@@ -235,7 +361,7 @@ bool Sync::linger() {
     MemoryContext look = new_context("hevo look at the catalog");
     while (GetCurrentTimestamp() < *until_) {
         const TimestampTz next_look = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), kCatalogMilliseconds);
-        if (stream().load_until(std::min(*until_, next_look)) != Stream::End::Reached)
+        if (!has_reached(stream().load_until(std::min(*until_, next_look))))
             return false;
         SourceMoment moment;
         const bool is_same = in_context(look, [&] {
@@ -247,8 +373,9 @@ bool Sync::linger() {
         stream().expect(moment);
         if (!is_same)
             return false;
+        follow_.last_look = moment.time;
     }
-    return std::none_of(tables_.begin(), tables_.end(), [](const FollowedTable &one) { return one.is_due_for_copy(); });
+    return !is_copy_due();
 }
 
 } // namespace
@@ -264,7 +391,8 @@ void unfollow(const char *name) {
     const Follow follow = Follow::lock(name);
     Connection &source = *make<Connection>(Connection::Kind::Plain);
     const auto drop_own_slot = [&] {
-        source.open(login_for(follow.server));
+        Login login = login_for(follow.server);
+        source.open(login);
         drop_slot(source, follow.slot);
     };
     in_transaction([&] {

@@ -11,6 +11,8 @@ int column_at_place(const History &history, int place) {
 }
 
 int column_for(const SentColumn &sent, const FollowedTable &table, const History &history) {
+    if (sent.has_other_type() && sent.followed->former_place >= 0)
+        return column_at_place(history, sent.followed->former_place);
     if (sent.followed != nullptr)
         return column_at_place(history, sent.followed->place);
     return takes_unknown_column(history, table, sent.name) ? find_name(history.column_names, sent.name) : -1;
@@ -28,9 +30,9 @@ bool takes_unknown_column(const History &history, const FollowedTable &table, co
 }
 
 RowReader::RowReader(const Layout &layout, const FollowedTable &table, EventBuilder &builder)
-    : builder_(builder), draft_(builder.history()) {
+    : builder_(builder), draft_(builder.history()), old_row_(builder.history()) {
     const History &history = builder.history();
-    draft_.log.id = Log::kNone;
+    old_row_.names_row = true;
     for (int position = 0; position < layout.columns.size(); position++) {
         const SentColumn &sent = layout.columns[position];
         const int column = column_for(sent, table, history);
@@ -39,7 +41,7 @@ RowReader::RowReader(const Layout &layout, const FollowedTable &table, EventBuil
         const bool is_key = history.is_key_column(column);
         if (is_key)
             key_.push(wires_.size());
-        Wire &wire = wires_.push({position, column, is_key, sent.identifies_row});
+        Wire &wire = wires_.push({position, column, is_key, sent.identifies_row, sent.followed});
 
         // Money is printed by the source's locale, so it takes the checks of a conversion.
         const Oid type = history.columns[column].base_type;
@@ -79,6 +81,16 @@ const char *RowReader::spelled_key(SentRow row) const {
     return psprintf("(%s)=(%s)", names.data, values.data);
 }
 
+// The stored row may differ from the source's in a column that is gone or unfilled, so these say nothing.
+Draft &RowReader::read_old_row(SentRow row) {
+    read(row, false);
+    std::fill(old_row_.columns.begin(), old_row_.columns.end(), Given::unchanged());
+    for (const Wire &wire : wires_)
+        if (wire.is_key || (wire.followed != nullptr && !wire.followed->is_unfilled))
+            old_row_.columns[wire.column] = draft_.columns[wire.column];
+    return old_row_;
+}
+
 Draft &RowReader::read(SentRow row, bool key_only) {
     for (Wire &wire : wires_) {
         const SentValue &value = row[wire.position];
@@ -105,10 +117,10 @@ Given RowReader::parse(Wire &wire, std::string_view text) {
 
 void TableDecoder::load(const Follow &follow, Source &source, Callback<Request &> load) {
     Request request{table_.history, &source};
-    request.decoder = this;
     request.label = psprintf("follow %s", follow.name);
     request.logged_source = table_.name;
     request.is_live = true;
+    request.decoder = this;
 
     ErrorContextCallback context{error_context_stack, add_context, this};
     error_context_stack = &context;
@@ -121,6 +133,30 @@ void TableDecoder::decode_row(const RowReader &reader, SentRow row, Work work) {
     row_ = row;
     work();
     reader_ = nullptr;
+}
+
+Draft &TableDecoder::place(Draft &draft, Op op, const ChangeStamp &stamp) const {
+    draft.op = op;
+    // To refuse a change from before the seal would stop the follow for good.
+    draft.time = std::max(stamp.time, builder_->history().sealed_before);
+    draft.sequence = stamp.sequence;
+    draft.log.id = Log::kNone;
+    if (builder_->history().audit && stamp.transaction != 0)
+        draft.transaction = psprintf(UINT64_FORMAT, stamp.transaction);
+    return draft;
+}
+
+std::optional<Event> TableDecoder::build(const Draft &change) const {
+    std::optional<Event> event = builder_->build(change);
+    if (!event || !builder_->history().partial)
+        return event;
+    // The source says what is unchanged, so its NULL is a NULL whatever the history's settings.
+    const Span<Cell> cells = make_array<Cell>(change.columns.size());
+    for (int i = 0; i < cells.size(); i++)
+        if (change.columns[i].state != Given::State::Null)
+            cells[i] = event->cells[i];
+    event->cells = cells.begin();
+    return event;
 }
 
 void TableDecoder::add_context(void *self) {

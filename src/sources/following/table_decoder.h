@@ -18,9 +18,11 @@ class RowReader {
 public:
     RowReader(const Layout &layout, const FollowedTable &table, EventBuilder &builder);
 
-    // These two return the same draft each time.
+    // A draft lasts until the next call.
     Draft &read(SentRow row) { return read(row, false); }
     Draft &read_key(SentRow row) { return read(row, true); }
+    // For a delete that must tell its row from another with the same key.
+    Draft &read_old_row(SentRow row);
 
     bool has_key() const { return key_.size() == builder_.history().key.size(); }
     // For an update or a delete. An update that leaves the replica identity alone has no row before.
@@ -34,6 +36,7 @@ private:
         int column;
         bool is_key;
         bool identifies_row;
+        const FollowedColumn *followed; // or nullptr
         // InvalidOid where the text itself is handed on, for conversion to another type.
         Oid type = InvalidOid;
         int32 typmod = -1;
@@ -46,6 +49,7 @@ private:
 
     EventBuilder &builder_;
     Draft draft_;
+    Draft old_row_;
     Vector<Wire> wires_ = make_vector<Wire>();
     Vector<int> key_ = make_vector<int>(); // places in wires_
     Given unparsed_;
@@ -68,8 +72,12 @@ protected:
 
     // Runs the work of decoding one row.
     void decode_row(const RowReader &reader, SentRow row, Work work);
+    // Gives a change its place among the others.
+    Draft &place(Draft &draft, Op op, const ChangeStamp &stamp) const;
+    std::optional<Event> build(const Draft &change) const;
 
     const FollowedTable &table_;
+    EventBuilder *builder_ = nullptr;
 
 private:
     static void add_context(void *self);
