@@ -7,7 +7,8 @@ CREATE EVENT TRIGGER hevo_history_1_key ON ddl_command_end WHEN TAG IN ('ALTER T
 CREATE EVENT TRIGGER hevo_history_1_record ON ddl_command_end
     WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE SCHEMA', 'CREATE TRIGGER')
     EXECUTE FUNCTION hevo_internal.record_ddl();
-CREATE EVENT TRIGGER hevo_history_1_record_start ON ddl_command_start WHEN TAG IN ('DROP TABLE')
+CREATE EVENT TRIGGER hevo_history_1_record_start ON ddl_command_start
+    WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'DROP TABLE')
     EXECUTE FUNCTION hevo_internal.record_ddl();
 CREATE EVENT TRIGGER hevo_history_1_record_drop ON sql_drop
     EXECUTE FUNCTION hevo_internal.record_ddl();
@@ -24,6 +25,13 @@ CREATE EVENT TRIGGER hevo_history_5_types ON ddl_command_start
     EXECUTE FUNCTION hevo_internal.before_type_drop();
 CREATE EVENT TRIGGER hevo_history_detach ON ddl_command_start WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.refuse_detach();
+CREATE EVENT TRIGGER hevo_history_6_derived_start ON ddl_command_start WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.retype_derived_inputs();
+CREATE EVENT TRIGGER hevo_history_6_derived ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
+    EXECUTE FUNCTION hevo_internal.retype_derived_inputs();
+CREATE EVENT TRIGGER hevo_history_derived ON ddl_command_end
+    WHEN TAG IN ('CREATE VIEW', 'CREATE FUNCTION', 'CREATE AGGREGATE', 'ALTER TYPE')
+    EXECUTE FUNCTION hevo_internal.outdate_derived_histories();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
     EXECUTE FUNCTION hevo_internal.mirror_renamed_enum();
 CREATE EVENT TRIGGER hevo_history_feeder ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')

@@ -41,6 +41,9 @@ CREATE OR REPLACE FUNCTION hevo_internal.begin_reading(relation regclass) RETURN
 CREATE OR REPLACE FUNCTION hevo_internal.check_readable(history regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_check_readable' LANGUAGE c STABLE;
 
+CREATE OR REPLACE FUNCTION hevo_internal.check_not_derived(history regclass) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_check_not_derived' LANGUAGE c STABLE STRICT;
+
 CREATE OR REPLACE FUNCTION hevo_internal.begin_upkeep(history regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_begin_upkeep' LANGUAGE c;
 

@@ -15,8 +15,10 @@ CREATE OR REPLACE VIEW hevo.histories AS
            s.evolve, s.source, s.id_strategy, s.long_key,
            hevo_internal.column_type(s.history, '__hevo__valid_from') AS time_type,
            (SELECT nullif(count(*), 0)::integer FROM pg_inherits WHERE inhparent = s.history) AS partitions,
-           s.local_columns, s.sealed_before, s.skew, s.audit IS TRUE AS audit, s.optional, s.time_zone
-    FROM hevo_internal.readable_settings s;
+           s.local_columns, s.sealed_before, s.skew, s.audit IS TRUE AS audit, s.optional, s.time_zone,
+           CASE WHEN d.history IS NOT NULL THEN coalesce((SELECT d.query FROM pg_rewrite r
+                WHERE r.ev_class = s.history AND r.rulename = 'hevo_query'), '') END AS query, d.periods
+    FROM hevo_internal.readable_settings s LEFT JOIN hevo_internal.derivations d ON d.history = s.id;
 COMMENT ON VIEW hevo.histories IS 'the settings of each history that the role may read';
 
 CREATE OR REPLACE VIEW hevo.loads AS
@@ -39,11 +41,14 @@ COMMENT ON VIEW hevo.rejects IS 'the bad rows that loads set aside under on_erro
 
 -- A load reports itself as a COPY, in the parameters that COPY leaves free: see src/pg/progress.cpp.
 CREATE OR REPLACE VIEW hevo.progress AS
-    SELECT p.pid, s.history::regclass, nullif(p.param18, 0) AS load_id,
+    SELECT p.pid, p.param19::oid::regclass AS history, nullif(p.param18, 0) AS load_id,
            (ARRAY['reading', 'waiting', 'comparing', 'sorting', 'writing'])[p.param17] AS phase,
            p.param16 AS rows_read, p.param15 AS records_merged, p.param14 AS rows_written
     FROM pg_stat_get_progress_info('COPY') p
     JOIN pg_database d ON d.oid = p.datid AND d.datname = current_database()
-    JOIN hevo_internal.readable_settings s ON s.history::oid::bigint = p.param19
-    WHERE p.param20 = x'4845564F'::bigint AND NOT row_security_active(s.history);
+    LEFT JOIN hevo_internal.readable_settings s ON s.history::oid::bigint = p.param19
+    -- The first build of a derived history has not committed its table yet.
+    WHERE p.param20 = x'4845564F'::bigint
+      AND coalesce(NOT row_security_active(s.history),
+                   NOT EXISTS (SELECT FROM pg_class WHERE oid::bigint = p.param19));
 COMMENT ON VIEW hevo.progress IS 'the phase and row counts of each running load';

@@ -19,6 +19,7 @@ DECLARE
 BEGIN
     PERFORM hevo_internal.require_argument(since IS NOT NULL, 'since', 'Give a moment, or ''-infinity''.');
     PERFORM hevo_internal.check_has_records(settings);
+    PERFORM hevo_internal.check_not_derived(history);
     RETURN QUERY EXECUTE format($query$
         SELECT %2$s FROM %1$s h
         WHERE h.__hevo__loaded_at >= hevo_internal.stored_like(h.__hevo__loaded_at, $3)
@@ -51,6 +52,7 @@ DECLARE
     settings hevo_internal.settings := hevo_internal.open_to_read(history);
     source text := 'hevo_internal.all_events($2, $3, $4)';
 BEGIN
+    PERFORM hevo_internal.check_not_derived(history);
     IF record IS NOT NULL THEN
         record := hevo_internal.resolve_record(settings, record);
         source := format('%s, hevo_internal.record_events($2, $3, $4, %s)', hevo_internal.wanted_record(settings),

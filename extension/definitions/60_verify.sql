@@ -7,10 +7,10 @@ DECLARE
     settings hevo_internal.settings := hevo_internal.open_to_read(history);
     record text := hevo_internal.identity_of('h', settings);
     wrong_id text := 'NULL::text';
-    -- A seal frees older memos, and an adopted table's deletes never had any.
+    -- A seal frees older memos, and the deletes of an adopted or a derived table never had any.
     remembered_from timestamptz := greatest(settings.sealed_before, '-infinity', (
         SELECT 'infinity'::timestamptz FROM hevo_internal.readable_loads l
-        WHERE l.history = settings.id AND l.kind = 'adopt' LIMIT 1));
+        WHERE l.history = settings.id AND l.kind IN ('adopt', 'refresh') LIMIT 1));
 BEGIN
     PERFORM hevo_internal.check_sees_every_row(history);
     IF settings.id_strategy <> 'none' THEN

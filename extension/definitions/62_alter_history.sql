@@ -94,6 +94,7 @@ DECLARE
     old hevo_internal.settings := hevo_internal.settings_to_change(history);
     new hevo_internal.settings := old;
 BEGIN
+    PERFORM hevo_internal.check_not_derived(history);
     new.untracked := hevo_internal.respell(old, coalesce(untracked, old.untracked), 'untracked');
     PERFORM hevo_internal.check_spelling(history, name) FROM unnest(exclude) name WHERE name <> ALL (old.exclude);
     new.exclude := hevo_internal.respell(old, coalesce(exclude, old.exclude), 'exclude');

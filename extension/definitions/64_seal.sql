@@ -7,6 +7,7 @@ DECLARE
     settings hevo_internal.settings := hevo_internal.settings_to_change(history);
     boundary timestamptz := date_trunc('milliseconds', before, 'UTC');
 BEGIN
+    PERFORM hevo_internal.check_not_derived(history);
     PERFORM hevo_internal.require_argument(before IS NOT NULL, 'before', 'Give the oldest time still to accept.');
     IF before > clock_timestamp() AND before > hevo_internal.next_instant(settings) THEN
         RAISE invalid_parameter_value USING
@@ -50,6 +51,7 @@ BEGIN
     UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp()
     WHERE s.history = prune.history AND removed > 0;
     PERFORM hevo_internal.record_prune(history, before);
+    PERFORM hevo_internal.pass_on_removal(history, is_erasure => false);
     RETURN removed;
 END $$;
 

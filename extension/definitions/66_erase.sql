@@ -65,7 +65,9 @@ DECLARE
     condition text := hevo_internal.is_wanted('r', settings);
     digests bytea[] := hevo_internal.record_digests(settings, resolved);
     newest timestamptz;
+    removed bigint;
 BEGIN
+    PERFORM hevo_internal.check_not_derived(history);
     PERFORM hevo_internal.check_sees_every_row(history);
     EXECUTE hevo_internal.newest_event_query(settings, condition) INTO newest USING resolved;
     WITH earlier AS (DELETE FROM hevo_internal.own_erasures e
@@ -77,7 +79,9 @@ BEGIN
     PERFORM hevo_internal.erase_from_catalogs(history);
     PERFORM hevo_internal.erase_mentions(settings, resolved, digests);
     EXECUTE format('DELETE FROM %s r WHERE %s', hevo_internal.memo_table(settings), condition) USING resolved;
-    RETURN hevo_internal.remove_versions_under(caller_path, history, condition, resolved);
+    removed := hevo_internal.remove_versions_under(caller_path, history, condition, resolved);
+    PERFORM hevo_internal.pass_on_removal(history, is_erasure => true);
+    RETURN removed;
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo.erase(history regclass, record jsonb) RETURNS bigint

@@ -104,6 +104,7 @@ BEGIN
     DELETE FROM hevo_internal.renames r WHERE r.history = settings.id;
     DELETE FROM hevo_internal.schema_histories made WHERE made.history = settings.id;
     PERFORM hevo_internal.forget_log(settings.id);
+    PERFORM hevo_internal.forget_derivation(settings.id);
     PERFORM hevo_internal.drop_feeding_triggers(settings, NULL);
     IF memos IS NOT NULL THEN
         EXECUTE format('DROP TABLE %s', memos);

@@ -1,4 +1,8 @@
 
+-- NULL unless the history is derived.
+CREATE OR REPLACE FUNCTION hevo_internal.is_stale(history regclass) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'hevo_is_stale' LANGUAGE c STABLE STRICT;
+
 CREATE OR REPLACE VIEW hevo.status WITH (security_barrier) AS
     SELECT s.history::regclass,
            (SELECT sum(pg_total_relation_size(member)) FROM hevo_internal.table_tree(s.history))::bigint AS bytes,
@@ -12,7 +16,7 @@ CREATE OR REPLACE VIEW hevo.status WITH (security_barrier) AS
                  UNION SELECT 'follow ' || f.follow FROM hevo.follows f
                  WHERE f.history = s.history::regclass AND f.state NOT IN ('left out', 'unpublished')
                  ORDER BY 1) AS fed_by,
-           hevo_internal.coverage(s.history) AS covers
+           hevo_internal.coverage(s.history) AS covers, hevo_internal.is_stale(s.history) AS stale
     FROM hevo_internal.settings s JOIN hevo_internal.readable_settings readable ON readable.id = s.id
     LEFT JOIN LATERAL (SELECT * FROM hevo_internal.readable_loads l WHERE l.history = s.id
                        ORDER BY l.load_id DESC LIMIT 1) last ON true;

@@ -114,6 +114,7 @@ HEVO_FUNCTION(hevo_load_inserted) {
 HEVO_FUNCTION(hevo_check_attachment) {
     const Oid table = history_argument(fcinfo);
     check_owns(table, "feed it by trigger");
+    check_not_derived(table);
     const Reading reading = reading_of(text_argument(fcinfo, 2), text_argument(fcinfo, 3), text_argument(fcinfo, 4));
     const char *name = qualified_name(PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1));
     const QuerySource staged(name, psprintf("SELECT * FROM %s", name), true);

@@ -84,6 +84,7 @@ Request request_to_load(FunctionCallInfo fcinfo, const char *function, bool cons
     check_catalog_version(); // another version's function may have fewer arguments
     check_may_write(function);
     check_may_load(history);
+    check_not_derived(history);
     Request request = request_of(fcinfo, history, false, consume);
     request.label = text_argument(fcinfo, kLabel);
     return request;

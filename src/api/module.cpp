@@ -1,5 +1,6 @@
 // What PostgreSQL looks for when it loads the module.
 
+#include "derive/notes.h"
 #include "pg/server.h"
 #include "pg/settings.h"
 #include "read/skip_path.h"
@@ -15,4 +16,5 @@ void _PG_init() { // NOLINT(bugprone-reserved-identifier)
     hevo::define_travel_setting();
     hevo::settings::define();
     hevo::install_skip_paths();
+    hevo::derive::install_note_taking();
 }

@@ -50,6 +50,7 @@ Tracking tracking_to_start(FunctionCallInfo fcinfo) {
     const Tracking tracking{PG_GETARG_OID(1), PG_GETARG_OID(0)};
     check_may_write("hevo.track()");
     check_owns(tracking.history, "feed it by trigger");
+    check_not_derived(tracking.history);
     check_may_read(tracking.live);
     check_no_row_security(tracking.live);
     return tracking;

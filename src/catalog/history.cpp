@@ -1,5 +1,6 @@
 #include "catalog/history.h"
 
+#include "catalog/cache.h"
 #include "catalog/soundness.h"
 #include "catalog/tables.h"
 #include "pg/visibility.h"
@@ -230,6 +231,7 @@ History *describe_history(Relation table, Span<const NewColumn> imagined) {
     const ColumnLists lists = read_settings(*settings, history);
     scan.close();
 
+    history.is_derived = is_derived(history.table);
     check_has_memo_table(history);
     describe_columns(history, table, lists, imagined);
     describe_identity(history, lists.key);
@@ -254,6 +256,25 @@ std::optional<pg_uuid_t> find_history_id(Oid table) {
         id = *DatumGetUUIDP(settings->get("id"));
     scan.close();
     return id;
+}
+
+bool is_derived(Oid table) {
+    const std::optional<pg_uuid_t> id = find_history_id(table);
+    if (!id)
+        return false;
+    PrivateScan scan("derivations", {{"history", F_UUID_EQ, PointerGetDatum(&*id)}});
+    const bool has_row = scan.next() != nullptr;
+    scan.close();
+    return has_row;
+}
+
+void check_not_derived(Oid table) {
+    static Cached<bool> last;
+    if (last.get([&] { return is_derived(table); }, table))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("cannot do this with derived history %s", qualified_name(table)),
+                errdetail("It has no events of its own, and only hevo.refresh writes it."),
+                errhint("Do it with the histories that its query reads."));
 }
 
 Oid find_memo_table(Oid table) {

@@ -149,6 +149,7 @@ struct History {
     bool evolve = true;
     bool has_erasures = false;
     bool has_local_columns = false;
+    bool is_derived = false;
     Time sealed_before = kDawn;
     Time pruned_at = kDawn;
     Time log_begins_at = kDawn; // loads that ended earlier may be missing from the log
@@ -176,6 +177,10 @@ Oid find_history(const pg_uuid_t &id);
 
 // Empty if the table is no history.
 std::optional<pg_uuid_t> find_history_id(Oid table);
+
+// Whether hevo.derive made the table. Such a history has no events, so the second refuses it.
+bool is_derived(Oid table);
+void check_not_derived(Oid table);
 
 // InvalidOid if the table is no history, or has lost its memo table.
 Oid find_memo_table(Oid table);

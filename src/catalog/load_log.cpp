@@ -11,7 +11,7 @@ namespace hevo {
 namespace {
 
 // In the order of LoadKind.
-constexpr std::array kKindNames{"changes", "snapshot", "unload", "adopt"};
+constexpr std::array kKindNames{"changes", "snapshot", "unload", "adopt", "refresh"};
 
 PastLoad load_in(const PrivateRow &row) {
     PastLoad load;

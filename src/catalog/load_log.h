@@ -7,7 +7,7 @@
 
 namespace hevo {
 
-enum class LoadKind { Changes, Snapshot, Unload, Adopt };
+enum class LoadKind { Changes, Snapshot, Unload, Adopt, Refresh };
 
 struct LoadEntry {
     LoadId id = kNoLoad;

@@ -2,6 +2,10 @@
 
 #include "pg/sql.h"
 
+extern "C" {
+#include "rewrite/rewriteDefine.h"
+}
+
 namespace hevo {
 namespace {
 
@@ -156,7 +160,9 @@ void check_plain_storage(Relation table) {
 }
 
 void check_soundness(const History &history, Relation table) {
-    if (table->rd_rules != nullptr)
+    if (const RuleLock *rules = table->rd_rules;
+        rules != nullptr && std::any_of(rules->rules, rules->rules + rules->numLocks,
+                                        [](const RewriteRule *rule) { return rule->enabled != RULE_DISABLED; }))
         refuse_unsupported(table, "It has rules, which a load would not apply.");
     for (const auto &[extension, query] : kManagingExtensions)
         if (OidIsValid(get_extension_oid(extension, true)) && run_sql(query, history.table) > 0)

@@ -67,7 +67,10 @@ HistoryStore::HistoryStore(const History &history, const HistorySchema &schema, 
       versions_(history, history.table, view_), memo_relation_(table_open(history.memo_table, NoLock)),
       memo_cursor_(history, memo_relation_, view_), version_output_(&output_for(versions_, preview, progress)),
       closings_(history, loaded_at, versions_, *version_output_), is_preview_(preview != nullptr),
-      keeps_memos_(preview == nullptr && !history.identity.empty()) {}
+      keeps_memos_(preview == nullptr && !history.identity.empty()) {
+    if (history.is_derived)
+        check_not_derived(history.table);
+}
 
 void HistoryStore::prefetch(const Event &event) {
     begin_key(event.cells);

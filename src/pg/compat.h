@@ -194,6 +194,61 @@ inline bool walk_query(Query *query, bool (*walker)(Node *, void *), void *conte
 #endif
 }
 
+using Mutator = Node *(*)(Node *, void *);
+
+inline Node *mutate_expression(Node *node, Mutator mutator, void *context) {
+#if PG_VERSION_NUM >= 160000
+    return expression_tree_mutator(node, mutator, context);
+#else
+    return expression_tree_mutator(node, reinterpret_cast<Node *(*)()>(reinterpret_cast<void (*)()>(mutator)), context);
+#endif
+}
+
+inline Query *mutate_query(Query *query, Mutator mutator, void *context) {
+#if PG_VERSION_NUM >= 160000
+    return query_tree_mutator(query, mutator, context, 0);
+#else
+    return query_tree_mutator(query, reinterpret_cast<Node *(*)()>(reinterpret_cast<void (*)()>(mutator)), context, 0);
+#endif
+}
+
+// From 18 on, what follows GROUP BY refers to the grouped values by Vars of their own. This writes the values out.
+inline Node *with_grouped_values([[maybe_unused]] const Query *query, Node *expression) {
+#if PG_VERSION_NUM >= 180000
+    if (query->hasGroupRTE)
+        return flatten_group_exprs(nullptr, const_cast<Query *>(query), expression);
+#endif
+    return expression;
+}
+
+// A Var for each column, and a constant for a dropped one.
+inline List *columns_of(RangeTblEntry *entry) {
+    List *columns = NIL;
+#if PG_VERSION_NUM >= 180000
+    expandRTE(entry, 1, 0, VAR_RETURNING_DEFAULT, -1, true, nullptr, &columns);
+#else
+    expandRTE(entry, 1, 0, -1, true, nullptr, &columns);
+#endif
+    return columns;
+}
+
+inline void run_to_end(QueryDesc *query) {
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(query, ForwardScanDirection, 0);
+#else
+    ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+// Whether the operator is one of a B-tree's comparisons, or the negator of its equality.
+inline bool is_btree_comparison(Oid operation) {
+#if PG_VERSION_NUM >= 180000
+    return get_op_index_interpretation(operation) != NIL;
+#else
+    return get_op_btree_interpretation(operation) != NIL;
+#endif
+}
+
 // The grants that a query needs on one of its tables.
 #if PG_VERSION_NUM >= 160000
 using Rights = RTEPermissionInfo;
@@ -267,15 +322,6 @@ inline bool has_own_storage(Relation table) {
 inline bool has_virtual_columns([[maybe_unused]] TupleDesc layout) {
 #if PG_VERSION_NUM >= 180000
     return layout->constr != nullptr && layout->constr->has_generated_virtual;
-#else
-    return false;
-#endif
-}
-
-// ALTER COLUMN ... SET EXPRESSION
-inline bool sets_expression([[maybe_unused]] const AlterTableCmd &command) {
-#if PG_VERSION_NUM >= 170000
-    return command.subtype == AT_SetExpression;
 #else
     return false;
 #endif

@@ -79,4 +79,11 @@ ErrorData *catch_lasting_error(Work work) {
     return pass_on_unless_data(error);
 }
 
+ErrorData *catch_all_to_continue(Work work) {
+    ErrorData *error = catch_in_subtransaction(work);
+    if (error != nullptr && error->funcname != nullptr && strcmp(error->funcname, "ProcessInterrupts") == 0)
+        ReThrowError(error);
+    return error;
+}
+
 } // namespace hevo

@@ -37,4 +37,7 @@ ErrorData *catch_to_continue(Work work);
 // The same, and also for a lack of memory or disk: any error that the same work would meet again.
 ErrorData *catch_lasting_error(Work work);
 
+// The same for another role's code, which may raise any error on purpose. Only an interrupt passes.
+ErrorData *catch_all_to_continue(Work work);
+
 } // namespace hevo

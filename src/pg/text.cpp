@@ -162,6 +162,18 @@ Names names_in(Datum array) {
     return names;
 }
 
+Datum integer_array(Span<const int> numbers) {
+    const Span<Datum> elements = make_array<Datum>(numbers.size());
+    std::transform(numbers.begin(), numbers.end(), elements.begin(), [](int number) { return Int32GetDatum(number); });
+    return PointerGetDatum(
+        construct_array(elements.begin(), numbers.size(), INT4OID, sizeof(int32), true, TYPALIGN_INT));
+}
+
+Span<int> integers_in(Datum array) {
+    ArrayType *stored = DatumGetArrayTypePCopy(array);
+    return {reinterpret_cast<int *>(ARR_DATA_PTR(stored)), ArrayGetNItems(ARR_NDIM(stored), ARR_DIMS(stored))};
+}
+
 const char *quoted_list(Names names) {
     StringInfoData list;
     initStringInfo(&list);

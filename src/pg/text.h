@@ -74,6 +74,9 @@ Datum text_array(Names names);
 Names names_in(Datum array); // a NULL element becomes nullptr
 const char *quoted_list(Names names);
 
+Datum integer_array(Span<const int> numbers);
+Span<int> integers_in(Datum array); // which has no NULL
+
 // The place of the name as it is spelled, else of the only one that differs from it in case alone, else -1.
 int find_name(Names names, const char *name);
 

@@ -113,6 +113,7 @@ Tally take_back(const History &history, LoadId load, const PastLoad &past, Time 
 LoadEntry unload(Oid history_table, LoadId load, bool force) {
     LoadEntry entry = LoadEntry::begin(LoadKind::Unload);
     check_owns(history_table, "take a load back");
+    check_not_derived(history_table);
     const History &history = open_history(history_table, RowExclusiveLock);
     check_no_row_security(history_table);
     entry.id = next_load_id(history);
