@@ -46,7 +46,8 @@ def many_snapshots(bench: Bench) -> Iterator[list[str]]:
     for name, day in ("in order", NIGHTS), ("a day late", NIGHTS - 1):
         times: list[list[float]] = [[], []]
         for _ in range(REPEATS):
-            bench.stage("few", f"""SELECT DISTINCT ON (tenant) tenant, id, -1 AS seats,
+            bench.stage("few", f"""SELECT DISTINCT ON (tenant) tenant, id, owner, tier, region, -1 AS seats,
+                                       balance, remark,
                                        {FIRST_NIGHT} + {day} + interval '12 hours' AS __hevo__source_modified_at
                                    FROM tenants ORDER BY tenant, random()""")
             for history, figures in zip(("history", "nightly"), times):

@@ -98,9 +98,9 @@ void keep_attached(Node *statement) {
 
 HEVO_FUNCTION(hevo_load_inserted) {
     const TriggerData &trigger = attachment_trigger(fcinfo);
-    // An upsert or a MERGE fires the triggers of both events, whichever it did.
-    if (tuplestore_tuple_count(trigger.tg_newtable) == 0 ||
-        (TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) && is_attachment_disabled(trigger.tg_relation, *trigger.tg_trigger)))
+    // An upsert or a MERGE fires this for UPDATE even if it has only inserted.
+    if (TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) && (tuplestore_tuple_count(trigger.tg_newtable) == 0 ||
+                                                      is_attachment_disabled(trigger.tg_relation, *trigger.tg_trigger)))
         return 0;
     const Feeder feeder = feeder_of(trigger);
     if (!has_history(feeder, trigger))

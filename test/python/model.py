@@ -45,6 +45,7 @@ class Model:
     def __init__(self, tracked, untracked, partial):
         self.tracked, self.untracked, self.partial = tracked, untracked, partial
         self.events = []  # in order of arrival
+        self.repeats = set()  # pairs of loads: one brought an event, and the other sent it again
 
     def tracked_values(self, values):
         return values and [values[column] for column in self.tracked]
@@ -64,6 +65,8 @@ class Model:
         known = [identity(event) for event in self.events if not event.in_snapshot]
         fresh = [event for place, event in enumerate(events)
                  if identity(event) not in known + [identity(later) for later in events[place + 1:]]]
+        self.repeats |= {(stored.load, load) for stored in self.events
+                         if not stored.in_snapshot and identity(stored) in map(identity, events)}
         self.events += fresh
         return len(events) - len(fresh)
 
@@ -85,6 +88,7 @@ class Model:
 
     def unload(self, load):
         self.events = [event for event in self.events if event.load != load]
+        self.repeats = {pair for pair in self.repeats if load not in pair}
 
     def versions_of(self, key):
         versions, state = [], None

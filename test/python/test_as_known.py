@@ -61,7 +61,7 @@ class Story:
 
     def unload(self):
         if self.loads:
-            self.test.step("SELECT hevo.unload('history', %s)", self.rng.choice(self.loads))
+            self.test.step("SELECT hevo.unload('history', %s, force => true)", self.rng.choice(self.loads))
 
     def write_tracked(self):
         if not self.test.value("SELECT fed_by FROM hevo.status"):

@@ -43,7 +43,8 @@ class Memory(DatabaseTest):
     def test_changes_and_snapshots(self):
         self.stage(key="md5(n::text)")
         self.assertLess(self.megabytes_for("hevo.load('history', 'batch')"), ALLOWED_MEGABYTES)
-        self.sql("ALTER TABLE batch DROP at; UPDATE batch SET plan = 'other' WHERE id < '1'")
+        self.sql("""ALTER TABLE batch DROP at; UPDATE batch SET plan = 'other' WHERE id < '1';
+                    SELECT hevo.alter_history('history', optional => '{at}')""")
         self.assertLess(self.megabytes_for("hevo.load_snapshot('history', 'batch', '2025-01-01')"), ALLOWED_MEGABYTES)
 
     def test_events_of_one_key(self):

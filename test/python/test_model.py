@@ -149,7 +149,9 @@ class Scenario:
         rng = self.rng
         at = max(self.time(), self.sealed_before) if at is None else at
         if millisecond_of(at) in self.snapshots:
-            _, written = self.send_snapshot(at, self.snapshots[millisecond_of(at)][1])
+            first, rows = self.snapshots[millisecond_of(at)]
+            result, written = self.send_snapshot(at, rows)
+            self.model.repeats.add((first, result.load_id))
             self.test.assertEqual(written, {})
             return
 
@@ -185,8 +187,12 @@ class Scenario:
             with self.test.assertRaisesRegex(psycopg2.Error, "before the seal"):
                 self.test.step("SELECT hevo.unload('history', %s)", load)
             return
+        later = [again for first, again in self.model.repeats if first == load]
+        if later:
+            with self.test.assertRaisesRegex(psycopg2.errors.DependentObjectsStillExist, f"load {min(later)} also"):
+                self.test.step("SELECT hevo.unload('history', %s)", load)
         before = self.rows()
-        result, = self.test.step("SELECT * FROM hevo.unload('history', %s)", load)
+        result, = self.test.step("SELECT * FROM hevo.unload('history', %s, force => %s)", load, bool(later))
         self.check_counts(before, result)
         self.loads.remove(result.load_id)
         self.model.unload(load)

@@ -160,6 +160,7 @@ class Paths(DatabaseTest):
             self.sql(f"SET max_parallel_maintenance_workers = {workers}; {observer}")
             for half in "seen <= 60000", "seen > 60000":
                 self.load(history, LARGE, half)
+            self.sql("SELECT hevo.alter_history(%s, optional => '{note, seen}')", history)
             every_key = f"""SELECT hevo.load('{history}', at => '2025-01-01',
                                              query => 'SELECT DISTINCT id, 9 AS plan FROM staged')"""
             self.assertEqual(self.uses_index_worker(lambda: self.sql(every_key)), history == "waiting")
@@ -209,6 +210,7 @@ class Paths(DatabaseTest):
                     'BEGIN RETURN 1 / 0; EXCEPTION WHEN division_by_zero THEN RETURN 7; END'""")
         self.create("history")
         self.sql("ALTER TABLE history ALTER plan SET DEFAULT usual_plan()")
+        self.sql("SELECT hevo.alter_history('history', optional => '{plan}')")
         self.sql("""SELECT hevo.load('history', 'staged', '2024-01-01');
                     SELECT hevo.load_snapshot('history', query => 'SELECT id, seen FROM staged', at => '2024-01-02')""")
         self.assertEqual(self.sql("SELECT plan, count(*) FROM history WHERE __hevo__is_active GROUP BY 1"), [(7, 5000)])

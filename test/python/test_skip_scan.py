@@ -232,6 +232,7 @@ class Plans(Reading):
         super().setUp()
         self.create()
         self.fill("history", records=100, days=200)
+        self.sql("SELECT hevo.alter_history('history', optional => '{*}')")
 
     def rows_read(self, history, statement):
         count = f"SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = '{history}'"
@@ -254,9 +255,9 @@ class Plans(Reading):
                 "SELECT FROM hevo.changes('history', since => '2024-09-01', until => '2024-09-02')",
                 "SELECT FROM hevo.diff('history', '2024-09-01', '2024-09-02')",
                 "SELECT FROM hevo.series('history', '2024-09-01', '2024-09-02', '1 hour')",
-                "SELECT hevo.load_snapshot('history', query => 'SELECT 1 id', at => '2025-02-01')",
+                "SELECT hevo.load_snapshot('history', query => 'SELECT 1 id', at => '2025-02-01', max_deleted => 1)",
                 """SELECT hevo.load_snapshot('history', query => 'SELECT 1 id, 1 tenant', at => '2025-02-01',
-                                             scope => '{"tenant": 1}')""",
+                                             scope => '{"tenant": 1}', max_deleted => 1)""",
                 "SELECT hevo.unload(history, load_id) FROM hevo.loads WHERE label = 'late'"):
             with self.subTest(statement):
                 self.sql("SET hevo.enable_skip_scan = on")

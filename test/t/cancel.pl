@@ -24,7 +24,7 @@ for my $case (
 	[ 'reading', q{load('slow_to_read', 'staged', now())} ],
 	[ 'reading', q{load('slow_to_read', 'staged', now(), on_error => 'reject')} ],
 	[ 'writing', q{load('slow_to_add', 'staged', now())} ],
-	[ 'writing', q{load_snapshot('slow_to_close', at => now(), query => 'TABLE staged LIMIT 1')} ])
+	[ 'writing', q{load_snapshot('slow_to_close', at => now(), query => 'TABLE staged LIMIT 1', max_deleted => 1)} ])
 {
 	my ($phase, $call) = @$case;
 	start_statement($loader, "SELECT FROM hevo.$call");

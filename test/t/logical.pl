@@ -55,7 +55,8 @@ is($subscriber->safe_psql('whole', $changes), $publisher->safe_psql('postgres', 
 
 check_replicated('an unload', q{SELECT hevo.unload(history, load_id) FROM hevo.loads WHERE label = 'mistake'});
 check_replicated('a snapshot',
-	q{SELECT FROM hevo.load_snapshot('plans', at => '2024-01-03', query => 'SELECT id, plan FROM batch LIMIT 99')});
+	q{SELECT FROM hevo.load_snapshot('plans', at => '2024-01-03', query => 'SELECT id, plan FROM batch LIMIT 99',
+	                                 max_deleted => 1)});
 $subscriber->safe_psql('postgres', 'CREATE UNIQUE INDEX ON plans (id) WHERE __hevo__is_active');
 check_replicated('a new version, after the old one is closed,',
 	q{SELECT FROM hevo.load('plans', at => '2030-01-01', query => $$SELECT DISTINCT id, 'last' AS plan FROM batch$$)});

@@ -18,6 +18,9 @@ $node->safe_psql(
 	           CASE WHEN random() < 0.3 THEN '{plan}'::text[] END AS __hevo__unchanged,
 	           timestamptz '2024-01-01' + n * interval '1 minute' AS __hevo__source_modified_at
 	    FROM generate_series(1, 1500) n;
+	CREATE FUNCTION changes(n integer) RETURNS text RETURN 'SELECT * FROM events WHERE batch = ' || n;
+	CREATE FUNCTION copy(n integer) RETURNS text
+	RETURN 'SELECT id, ''A'' plan, 0 seats FROM generate_series(0, 40) id WHERE id % 7 <> ' || n % 7;
 	CREATE TABLE live (id integer PRIMARY KEY, plan text, seats integer);
 	SELECT hevo.create_history(name, 'events', '{id}', exclude => '{batch}')
 	FROM unnest('{plans, serial}'::text[]) name;
@@ -35,10 +38,10 @@ my $begin = q{
 	\set n random(0, 300)
 };
 my %scripts = (
-	'changes@20' => q{SELECT hevo.load('plans', query => 'SELECT * FROM events WHERE batch = ' || :n)},
+	'changes@20' => q{SELECT hevo.load('plans', query => changes(:n), label => :n::text)},
 	'snapshot@1' => q{
 		SELECT hevo.load_snapshot('plans', at => timestamptz '2024-01-01 00:00:30' + :n * interval '5 minutes',
-		    query => 'SELECT id, ''A'' plan, 0 seats FROM generate_series(0, 40) id WHERE id % 7 <> ' || :n % 7)},
+		    query => copy(:n), label => :n::text, max_deleted => 1)},
 	'upsert@6' => q{
 		INSERT INTO live VALUES (:n % 5, 'A', :n) ON CONFLICT (id) DO UPDATE SET seats = excluded.seats},
 	'delete@3' => q{DELETE FROM live WHERE id = :n % 5});
@@ -55,8 +58,9 @@ unlike(slurp_file($node->logfile), qr/deadlock detected/, 'transactions of one l
 
 $node->safe_psql(
 	'postgres', q{
-	SELECT hevo.load('serial', query => source) FROM hevo.loads WHERE history = 'plans'::regclass AND kind = 'changes';
-	SELECT hevo.load_snapshot('serial', query => source, at => snapshot_at)
+	SELECT hevo.load('serial', query => changes(label::integer))
+	FROM hevo.loads WHERE history = 'plans'::regclass AND kind = 'changes';
+	SELECT hevo.load_snapshot('serial', query => copy(label::integer), at => snapshot_at, max_deleted => 1)
 	FROM hevo.loads WHERE history = 'plans'::regclass AND kind = 'snapshot';});
 is(versions_of($node, 'plans'), versions_of($node, 'serial'), 'the same loads, one after another, give the same rows');
 is( $node->safe_psql('postgres', 'SELECT id, seats FROM audit WHERE __hevo__is_active ORDER BY id'),

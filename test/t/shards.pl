@@ -99,7 +99,8 @@ is_as_on_one_server('and a batch that only one shard had committed');
 
 my $copy = q{SELECT n AS id, 'copied' AS plan, 1 AS seats FROM generate_series(2500, 3500) n};
 $coordinator->safe_psql('postgres',
-	qq{INSERT INTO full_copy $copy; SELECT hevo.load_snapshot('expected', at => '2024-01-07', query => \$\$$copy\$\$)});
+	qq{INSERT INTO full_copy $copy;
+	   SELECT hevo.load_snapshot('expected', at => '2024-01-07', query => \$\$$copy\$\$, max_deleted => 1)});
 $_->safe_psql('postgres', q{SELECT hevo.load_snapshot('plans', 'full_copy', '2024-01-07', allow_empty => true)})
   for @shards;
 is_as_on_one_server('a snapshot that each shard loads its part of');

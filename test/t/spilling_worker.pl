@@ -14,7 +14,7 @@ $node->safe_psql(
 	CREATE VIEW gated AS
 	    SELECT * FROM staged WHERE id <= 10 AND pg_advisory_xact_lock_shared(hashtext('reading')) IS NOT NULL;});
 my $before = stored_state($node);
-my $load = q{SELECT FROM hevo.load_snapshot('plans', 'gated', '2024-01-02')};
+my $load = q{SELECT FROM hevo.load_snapshot('plans', 'gated', '2024-01-02', max_deleted => 1)};
 my $loader = $node->background_psql('postgres', on_error_stop => 0);
 my $pid = $loader->query_safe('SELECT pg_backend_pid()');
 

@@ -3,7 +3,7 @@
 setup
 {
     CREATE TABLE shape (id integer PRIMARY KEY, plan text);
-    DO $$ BEGIN PERFORM hevo.create_history('plans', 'shape'); END $$;
+    DO $$ BEGIN PERFORM hevo.create_history('plans', 'shape', optional => ARRAY['*']); END $$;
 
     -- A conflict's message may name a memo table, whose name is random.
     CREATE PROCEDURE attempt(statement text) LANGUAGE plpgsql AS $$

@@ -52,7 +52,7 @@ step end2 { COMMIT; }
 step read2
 {
     SELECT (SELECT count(*) FROM hevo.changes('plans')) AS changes,
-           (SELECT count(*) FROM hevo.versions(NULL::plans, query => 'SELECT 1 id', at => now())) AS preview;
+           (SELECT count(*) FROM hevo.versions(NULL::plans, query => 'SELECT 1 id, 0 plan', at => now())) AS preview;
 }
 step vacuum2 { VACUUM plans; }
 step outcome { TABLE outcome; }
