@@ -122,7 +122,7 @@ QueryEnvironment *Stages::environment() const {
 }
 
 void Stages::run(const char *sql, RowReceiver &receiver, bool in_parallel) {
-    ereport(DEBUG2, errmsg_internal("hevo_history runs: %s", sql));
+    const TimestampTz start = GetCurrentTimestamp();
     Destination destination{
         {Destination::receive, Destination::start, Destination::ignore, Destination::ignore, DestTuplestore},
         &receiver,
@@ -137,6 +137,8 @@ void Stages::run(const char *sql, RowReceiver &receiver, bool in_parallel) {
             CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, &destination.base, nullptr, stages, 0);
         ExecutorStart(query, 0);
         compat::run_to_end(query);
+        ereport(DEBUG2, errmsg_internal("%lld rows in %ld ms: %s", static_cast<long long>(query->estate->es_processed),
+                                        TimestampDifferenceMilliseconds(start, GetCurrentTimestamp()), sql));
         ExecutorFinish(query);
         ExecutorEnd(query);
         FreeQueryDesc(query);

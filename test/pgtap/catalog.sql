@@ -18,7 +18,7 @@ SELECT bag_eq($$SELECT proname::text FROM functions WHERE (prosecdef OR lanname 
               'PL/pgSQL pins its search_path, unless it qualifies every name');
 SELECT bag_eq('SELECT proname::text FROM functions WHERE prosecdef',
               ARRAY['create_memo_table', 'create_memo_index', 'mirror_alteration', 'mirror_drops',
-                    'mirror_renamed_enum', 'copy_settings', 'revive_histories'],
+                    'mirror_renamed_enum', 'copy_settings', 'revive_histories', 'outdate_derived_histories'],
               'few functions run with raised rights');
 SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND proparallel <> 'u'$$,
                 'no volatile function runs in parallel');
