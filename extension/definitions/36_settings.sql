@@ -184,24 +184,27 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.edit_distance(one text, other text) RETURNS integer
     AS 'MODULE_PATHNAME', 'hevo_edit_distance' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
--- An exclusion may be for a column that is yet to come, but a misspelled one keeps nothing out. Its first part is held
--- to be misspelled within two edits of a column; a name that is no path, within one for every four letters.
-CREATE OR REPLACE FUNCTION hevo_internal.check_spelling(relation regclass, exclusion text) RETURNS void
+-- A setting may name a column that is yet to come, but a misspelled one would silently do nothing. The first part of a
+-- path is held to be misspelled within two edits of a column, and any other name within one for every four letters.
+-- Where the right spelling is among the `others` too, the source may have renamed that column.
+CREATE OR REPLACE FUNCTION hevo_internal.check_spelling(relation regclass, given text, argument text,
+                                                        others text[] DEFAULT '{}') RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    head text := split_part(exclusion, '.', 1)::name;
+    head text := split_part(given, '.', 1)::name;
     likely text;
 BEGIN
-    IF hevo_internal.find_column(relation, exclusion) IS NOT NULL
-       OR hevo_internal.is_nested_field(relation, exclusion) THEN
+    IF hevo_internal.find_column(relation, given) IS NOT NULL OR hevo_internal.is_nested_field(relation, given) THEN
         RETURN;
     END IF;
     SELECT name INTO likely
     FROM unnest(hevo_internal.column_names(relation)) name, hevo_internal.edit_distance(lower(name), lower(head)) edits
-    WHERE edits <= CASE WHEN exclusion LIKE '%.%' THEN 2 ELSE least(2, length(head) / 4) END ORDER BY edits, name;
+    WHERE edits <= CASE WHEN given LIKE '%.%' THEN 2 ELSE least(2, length(head) / 4) END
+      AND name || substr(given, length(head) + 1) <> ALL (others) AND NOT hevo_internal.is_reserved(name)
+    ORDER BY edits, name;
     IF FOUND THEN
         RAISE undefined_column USING
-            MESSAGE = format('%s has no column "%s", named in exclude, but has "%s"', relation, head, likely),
+            MESSAGE = format('%s has no column "%s", named in %s, but has "%s"', relation, head, argument, likely),
             HINT = format('Correct the spelling. If "%s" is another column, yet to come, add it to %s first.',
                           head, relation);
     END IF;

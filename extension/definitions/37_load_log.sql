@@ -16,15 +16,31 @@ BEGIN
     RETURN NEW;
 END $$;
 
--- The last batch of rows may have had, as data, a column that is excluded from now on. The next batch is compared with
--- it: see check_no_renamed_exclusion in src/sources/loading/lacking_columns.h.
-CREATE OR REPLACE FUNCTION hevo_internal.log_newly_excluded() RETURNS trigger
+-- A rejected row, less these columns and parts of columns.
+CREATE OR REPLACE FUNCTION hevo_internal.without_excluded(rejected jsonb, format text, exclude text[]) RETURNS jsonb
+    AS 'MODULE_PATHNAME', 'hevo_without_excluded' LANGUAGE c STABLE STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.apply_new_exclusions() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    names text[] := ARRAY(SELECT unnest(NEW.exclude) EXCEPT SELECT unnest(OLD.exclude));
 BEGIN
+    -- A reason quotes the value of the column that it blames.
+    UPDATE hevo_internal.own_rejects r
+    SET "row" = hevo_internal.without_excluded(r."row", coalesce(l.format, 'rows'), names),
+        reason = coalesce((SELECT min(blame || 'a value that is now excluded')
+                           FROM unnest(names) name, unnest(ARRAY[name, split_part(name, '.', 1)]) blamed,
+                                format('column "%s" has ', blamed) blame
+                           WHERE starts_with(lower(r.reason), lower(blame))), r.reason)
+    FROM hevo_internal.own_loads l
+    WHERE r.history = NEW.id AND l.history = NEW.id AND l.load_id = r.load_id;
+
+    -- The last batch of rows may have had them as data, and the next is compared with it: see
+    -- check_no_renamed_exclusion in src/sources/loading/lacking_columns.h.
     UPDATE hevo_internal.own_loads l
     SET columns_excluded = l.columns_excluded || ARRAY(
-        SELECT unnest(NEW.exclude) INTERSECT SELECT unnest(OLD.column_names[:l.columns_known])
-        EXCEPT SELECT unnest(OLD.exclude || l.columns_missing))
+        SELECT unnest(names) INTERSECT SELECT unnest(OLD.column_names[:l.columns_known])
+        EXCEPT SELECT unnest(l.columns_missing))
     WHERE l.history = NEW.id
       AND l.load_id = (SELECT max(load_id) FROM hevo_internal.own_loads WHERE history = NEW.id AND format = 'rows');
     RETURN NULL;

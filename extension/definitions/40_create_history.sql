@@ -160,7 +160,7 @@ BEGIN
              THEN 'For a table of messages, declare the key apart, as in CREATE TYPE shape AS (id text), and pass that.'
         END);
     settings.untracked := hevo_internal.resolve_columns(like_table, untracked, 'untracked', later);
-    PERFORM hevo_internal.check_spelling(like_table, path) FROM unnest(exclude) path WHERE path LIKE '_%._%';
+    PERFORM hevo_internal.check_spelling(like_table, path, 'exclude') FROM unnest(exclude) path WHERE path LIKE '_%._%';
     settings.exclude := hevo_internal.resolve_columns(like_table, exclude, 'exclude', later);
     settings.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
                               ELSE hevo_internal.resolve_columns(like_table, optional, 'optional', later) END;

@@ -96,12 +96,15 @@ DECLARE
 BEGIN
     PERFORM hevo_internal.check_not_derived(history);
     new.untracked := hevo_internal.respell(old, coalesce(untracked, old.untracked), 'untracked');
-    PERFORM hevo_internal.check_spelling(history, name) FROM unnest(exclude) name WHERE name <> ALL (old.exclude);
+    PERFORM hevo_internal.check_spelling(history, name, 'exclude', exclude) FROM unnest(exclude) name
+    WHERE name <> ALL (old.exclude);
     new.exclude := hevo_internal.respell(old, coalesce(exclude, old.exclude), 'exclude');
     new.dropped_columns := ARRAY(SELECT name FROM unnest(old.dropped_columns) name WHERE name = ANY (new.exclude));
     new.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
                          ELSE hevo_internal.respell(old, coalesce(optional, old.optional), 'optional') END;
     IF time_column IS NOT NULL THEN
+        PERFORM hevo_internal.check_spelling(history, time_column, 'time_column')
+        WHERE time_column NOT IN ('', coalesce(old.time_column, '')) AND time_column <> ALL (new.exclude);
         new.time_column := (hevo_internal.respell(old, ARRAY[time_column], 'time_column'))[1];
     END IF;
     IF time_zone IS NOT NULL OR new.time_column IS NULL THEN

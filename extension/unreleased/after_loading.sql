@@ -7,7 +7,7 @@ FROM pg_class WHERE oid = ANY ('{hevo_internal.repeats, hevo_internal.own_repeat
 GRANT SELECT, DELETE ON hevo_internal.own_repeats TO PUBLIC;
 
 CREATE TRIGGER columns_excluded AFTER UPDATE OF exclude ON hevo_internal.settings
-    FOR EACH ROW WHEN (NOT NEW.exclude <@ OLD.exclude) EXECUTE FUNCTION hevo_internal.log_newly_excluded();
+    FOR EACH ROW WHEN (NOT NEW.exclude <@ OLD.exclude) EXECUTE FUNCTION hevo_internal.apply_new_exclusions();
 
 -- Releases up to 0.2.0 logged a query with its constants.
 UPDATE hevo_internal.loads SET source = hevo_internal.without_constants(source)

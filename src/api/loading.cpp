@@ -146,6 +146,22 @@ HEVO_FUNCTION(hevo_without_constants) {
     PG_RETURN_DATUM(text_datum(query));
 }
 
+HEVO_FUNCTION(hevo_without_excluded) {
+    const Json row = Json::of(PG_GETARG_DATUM(0));
+    const Format *format = reading_of(nullptr, text_argument(fcinfo, 1), nullptr).format;
+    const Exclusions exclusions(names_in(PG_GETARG_DATUM(2)));
+    const Json kept = map_members(row, [&](std::string_view column, const Json &value) -> std::optional<Json> {
+        const bool is_message = format != nullptr && (row.size() == 1 || same_ignoring_case(column, "payload"));
+        if (!is_message && exclusions.excludes(column))
+            return {};
+        return exclusions.filter_unreadable(value, [&] {
+            return is_message ? filter_rejected_message(*format, value, exclusions)
+                              : exclusions.filter_value(column, value);
+        });
+    });
+    PG_RETURN_DATUM(kept.jsonb());
+}
+
 HEVO_FUNCTION(hevo_edit_distance) {
     PG_RETURN_INT32(edit_distance(text_argument(fcinfo, 0), text_argument(fcinfo, 1)));
 }

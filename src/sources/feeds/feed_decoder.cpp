@@ -112,12 +112,16 @@ Names FeedDecoder::missing_columns() const {
     return missing;
 }
 
+Json filter_rejected_message(const Format &format, const Json &message, const Exclusions &exclusions) {
+    if (!message.is_string())
+        return format.filter_message(message, exclusions);
+    return Json::string(format.filter_message(Json::parse(message.text()), exclusions).spelled());
+}
+
 Json FeedDecoder::filter_reject(std::string_view column, const Json &value, const Exclusions &exclusions) const {
     if (column != NameStr(TupleDescAttr(source_.layout(), position_)->attname))
         return exclusions.excludes(column) ? Json() : exclusions.filter_value(column, value);
-    if (!value.is_string())
-        return format_.filter_message(value, exclusions);
-    return Json::string(format_.filter_message(Json::parse(value.text()), exclusions).spelled());
+    return filter_rejected_message(format_, value, exclusions);
 }
 
 void FeedDecoder::decode(TupleTableSlot *row, Vector<Event> &events) {

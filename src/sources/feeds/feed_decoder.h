@@ -14,6 +14,9 @@ int message_column(const char *source, TupleDesc layout);
 // Whether a load would take or reject all that the message says, so that it may be deleted.
 bool is_consumed(const Format &format, const Given &message, const char *object);
 
+// What may be stored of a message, which is a string if it was staged as text.
+Json filter_rejected_message(const Format &format, const Json &message, const Exclusions &exclusions);
+
 class FeedDecoder final : public Decoder {
 public:
     // The messages are read twice: columns must exist before any value is converted.

@@ -132,16 +132,18 @@ void check_no_renamed_exclusion(const History &history, const Source &source, co
     const Names absent = names_outside(history.excluded, entry.columns_excluded);
     if (absent.empty())
         return;
-    const Names gone = names_outside(absent, names_outside(absent, columns_last_excluded(history)));
-    const std::optional<Rename> rename = likely_rename(gone, entry.columns_added);
-    if (!rename)
+    const Names previous = columns_last_excluded(history);
+    const Names gone = names_outside(absent, names_outside(absent, previous));
+    // An excluded column that has just come is taken for the new name of one that went.
+    if (gone.size() <= names_outside(entry.columns_excluded, previous).size())
         return;
+    const Rename rename = *likely_rename(gone, entry.columns_added);
 
     // Of a path such as address.line1, it is the first part that has a new name.
-    const char *inside = strchr(rename->former, '.');
-    const char *wanted = psprintf("%s%s", rename->present, inside != nullptr ? inside : "");
+    const char *inside = strchr(rename.former, '.');
+    const char *wanted = psprintf("%s%s", rename.present, inside != nullptr ? inside : "");
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("\"%s\" of %s may be the excluded \"%s\" under a new name", wanted, source.name(), rename->former),
+            errmsg("\"%s\" of %s may be the excluded \"%s\" under a new name", wanted, source.name(), rename.former),
             errdetail("The batch would add %s to history %s, and lacks %s, which the previous batch had.",
                       quoted_list(entry.columns_added), history.name, quoted_list(gone)),
             errhint("If so, call %s. If it is to be stored, run %s.",

@@ -45,7 +45,7 @@ pg_tz *zone_of(const History &history) {
 } // namespace
 
 EventBuilder::EventBuilder(const History &history, const Batch &batch)
-    : history_(history), batch_(batch), exclusions_(history),
+    : history_(history), batch_(batch), exclusions_(history.excluded),
       converters_(make_array<Vector<Converter *> *>(history.columns.size())),
       id_needs_values_(history.key.empty() &&
                        (history.id_strategy == IdStrategy::Payload || history.id_strategy == IdStrategy::MongoDb)),

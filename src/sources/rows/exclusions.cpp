@@ -45,10 +45,9 @@ Json without(const Json &value, std::string_view path) {
 
 } // namespace
 
-Exclusions::Exclusions(const History &history)
-    : names_(history.excluded),
-      has_nested_(
-          std::any_of(names_.begin(), names_.end(), [](const char *name) { return strchr(name, '.') != nullptr; })) {}
+Exclusions::Exclusions(Names excluded)
+    : names_(excluded), has_nested_(std::any_of(names_.begin(), names_.end(),
+                                                [](const char *name) { return strchr(name, '.') != nullptr; })) {}
 
 bool Exclusions::excludes(std::string_view field) const {
     return std::any_of(names_.begin(), names_.end(), [&](const char *name) { return names_field(name, field); });

@@ -8,7 +8,7 @@ namespace hevo {
 
 class Exclusions {
 public:
-    explicit Exclusions(const History &history);
+    explicit Exclusions(Names excluded);
 
     bool empty() const { return names_.empty(); }
     bool has_nested() const { return has_nested_; }
