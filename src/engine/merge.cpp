@@ -183,13 +183,10 @@ Event visit_to(const Cell *record, Time millisecond) {
 void visit_if_at_odds(const Event &event, Span<const Marker> truncates, Time skew, SortedEvents &events) {
     if (!event.sequence)
         return;
-    // One more before the skew, since an event is at odds with a truncate that follows it in the log at any distance.
-    const Span<const Marker> near = markers_between(truncates, event.own_time() - skew, event.own_time() + skew);
-    for (const Marker *truncate = near.begin() - static_cast<int>(near.begin() != truncates.begin());
-         truncate != near.end(); truncate++)
-        if (truncate->sequence && (truncate->time > event.own_time() ? truncate->sequence <= event.sequence
-                                                                     : truncate->sequence >= event.sequence)) {
-            events.add(visit_to(event.cells, millisecond_of(truncate->time)));
+    for (const Marker &truncate : truncates_near(truncates, event.own_time() - skew, event.own_time() + skew))
+        if (truncate.sequence && (truncate.time > event.own_time() ? truncate.sequence <= event.sequence
+                                                                   : truncate.sequence >= event.sequence)) {
+            events.add(visit_to(event.cells, millisecond_of(truncate.time)));
             events.add(visit_to(event.cells, millisecond_of(event.time)));
         }
 }

@@ -24,6 +24,11 @@ SELECT staged FROM hevo.load('adopted', query => $$
     SELECT 7 id, * FROM (VALUES ('first', 1, '2024-03-02'), ('second', 2, '2024-03-01'))
                         event (plan, __hevo__sequence, __hevo__source_modified_at)$$);
 SELECT pg_temp.expect('adopted', '7', 'second 03-02', 'the order of the log');
+SELECT staged FROM hevo.load('adopted', format => 'debezium', query => $$
+    SELECT json_build_object('op', op, 'after', json_build_object('id', 8, 'plan', plan),
+                             'source', json_build_object('table', 'shape', 'lsn', lsn, 'ts_ms', time))
+    FROM (VALUES ('r', 'read', 1, 1709596800000), ('u', 'changed', 2, 1709251200000)) message (op, plan, lsn, time)$$);
+SELECT pg_temp.expect('adopted', '8', 'changed 03-05', 'a change that outranks a snapshot row');
 SELECT deleted FROM hevo.load_snapshot('copies', query => 'SELECT 3 id', at => '2024-01-05', scope => '{"id": [2, 3]}');
 SELECT pg_temp.expect('copies', '1', 'free 01-01, late 01-02, free 01-10', 'a record outside the scope');
 SELECT pg_temp.expect('copies', '2', 'late 01-02..01-05', 'a record inside it');

@@ -20,7 +20,7 @@ class Story:
     def __init__(self, test, rng):
         self.test, self.rng = test, rng
         self.loads, self.states = [], []
-        self.sequences = iter(rng.sample(range(1, 1000), 999))
+        self.serials = iter(range(100))
         test.step(f"CREATE TABLE live ({COLUMNS}, PRIMARY KEY (id))")
         test.step("""SELECT hevo.create_history('history', 'live', partial => %s, long_key => %s, partitions => %s,
                                                 skew => %s, time_type => %s)""",
@@ -39,17 +39,21 @@ class Story:
         except (psycopg2.errors.UniqueViolation, psycopg2.errors.ExclusionViolation):
             self.test.statements.pop()  # it meets another snapshot of its instant
 
+    def position(self, milliseconds, lead):
+        """In a log that is ahead of the clock by no more than the skew, and not at all for a truncate."""
+        return 100 * (milliseconds + lead) + next(self.serials)
+
     def load_changes(self):
         rng = self.rng
         rows = [{**self.row(rng.randrange(3)), "__hevo_op_type": rng.choice("UUUD"),
-                 "__hevo__source_modified_at": instant(rng.randrange(12)), "__hevo__sequence": next(self.sequences)}
-                for _ in range(rng.choice([1, 2, 5]))]
+                 "__hevo__source_modified_at": instant(at), "__hevo__sequence": self.position(at, rng.randrange(4))}
+                for at in rng.choices(range(12), k=rng.choice([1, 2, 5]))]
         self.send("load('history', query => %s)", rows, columns=f"""{COLUMNS}, __hevo_op_type text,
                   __hevo__source_modified_at timestamptz, __hevo__sequence bigint""")
 
     def load_truncate(self):
-        message = {"action": "T", "table": "live", "timestamp": instant(self.rng.randrange(12)),
-                   "lsn": f"0/{next(self.sequences):X}"}
+        at = self.rng.randrange(12)
+        message = {"action": "T", "table": "live", "timestamp": instant(at), "lsn": f"0/{self.position(at, 0):X}"}
         self.send("load('history', query => %s, format => 'wal2json')", [{"payload": message}], columns="payload json")
 
     def load_snapshot(self):

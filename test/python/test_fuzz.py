@@ -1,9 +1,12 @@
-"""A damaged message is loaded, skipped or rejected. It never sinks its batch, nor meets an internal error.
+"""A damaged message is loaded, skipped or rejected. It never meets an internal error, and sinks its batch only
+by setting log and clock at odds.
 
 HEVO_MESSAGES sets the number of messages for each format.
 """
 import json
 import os
+
+import psycopg2
 
 import messages
 from harness import DatabaseTest
@@ -69,7 +72,16 @@ class Fuzz(DatabaseTest):
         return self.sql(f"""SELECT * FROM hevo.{call}, query => %s, at => '2024-03-01 10:00+00', on_error => 'reject',
                                           format => %s, object => %s)""",
                         self.cursor.mogrify("SELECT unnest(%s)", [batch]).decode(), format,
-                        None if format == "json" else "item")[0]
+                        {"json": None, "stripe": "item"}.get(format, "public.item"))[0]
+
+    def load_around_refusals(self, batch, format, as_snapshot):
+        """A damaged time or position can set log and clock at odds, which no one row is to blame for."""
+        try:
+            return [self.load(batch, format, as_snapshot)]
+        except psycopg2.DataError as error:
+            self.assertIn("later in the log", error.diag.message_detail or "", error)
+        halves = (batch[:len(batch) // 2], batch[len(batch) // 2:]) if len(batch) > 1 else ()
+        return [result for half in halves for result in self.load_around_refusals(half, format, as_snapshot)]
 
     def unexpected_rejects(self):
         return self.sql("SELECT reason, row FROM hevo.rejects WHERE reason LIKE %s LIMIT 1", UNEXPECTED)
@@ -85,11 +97,13 @@ class Fuzz(DatabaseTest):
             if rng.random() < 0.5:
                 self.assertEqual(self.load(mutator.samples, format).rejected, 0)
             batch = [mutator.message(rng) for _ in range(BATCH)]
-            result = self.load(batch, format, as_snapshot=rng.random() < 0.15)
-            self.assertEqual((result.staged, result.rejected), (BATCH, self.value("SELECT count(*) FROM hevo.rejects")))
+            results = self.load_around_refusals(batch, format, as_snapshot=rng.random() < 0.15)
+            staged, rejected, skipped = map(sum, zip(*((r.staged, r.rejected, r.skipped) for r in results)))
+            self.assertGreaterEqual(staged, BATCH * (0.9 if format == "debezium" else 1))
+            self.assertEqual(rejected, self.value("SELECT count(*) FROM hevo.rejects"))
             self.assertEqual(self.unexpected_rejects(), [])
             self.assert_sound("history")
-            accepted.append(BATCH - result.rejected - result.skipped)
+            accepted.append(staged - rejected - skipped)
 
         accepted = []
         self.for_each_seed(BATCHES, run)

@@ -53,9 +53,17 @@ class LogOrder(DatabaseTest):
             self.load("whole", messages)
             chance.shuffle(messages)
             extra = self.load("parts", [mysql("u", {"id": 1, "state": "z"}, 3000, 0)]).load_id
+            states = []
             for start in range(0, 40, 5):
-                self.load("parts", messages[start:start + 5])
+                last = self.load("parts", messages[start:start + 5]).load_id
+                states.append((self.value("SELECT clock_timestamp()"), sorted(self.sql(VERSIONS + "parts"))))
+            self.sql("SELECT hevo.unload('parts', %s)", last)
+            self.assertEqual(sorted(self.sql(VERSIONS + "parts")), states[-2][1])
+            states.append((self.value("SELECT clock_timestamp()"), states[-2][1]))
+            self.load("parts", messages[-5:])
             self.sql("SELECT hevo.unload('parts', %s)", extra)
+            for moment, state in states:
+                self.assertEqual(sorted(self.sql(VERSIONS + "hevo.as_known(NULL::parts, %s)", moment)), state)
             self.assert_same_rows(VERSIONS + "whole", VERSIONS + "parts")
             again = self.load("parts", messages)
             self.assertEqual((again.duplicates, again.versions_added, again.versions_changed), (40, 0, 0))
