@@ -79,6 +79,9 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     outliving record;
 BEGIN
+    IF NOT EXISTS (SELECT FROM hevo_internal.schema_histories) THEN
+        RETURN;
+    END IF;
     FOR outliving IN
         WITH doomed AS MATERIALIZED (SELECT * FROM hevo_internal.doomed_by(dropper, catalogs, objects))
         SELECT s.history::regclass, a.attname

@@ -205,6 +205,10 @@ BEGIN
     -- A table that was detached goes on in its history.
     UPDATE hevo_internal.schema_histories made SET live = 0::regclass
     WHERE made.live::regclass = ANY (tables) AND hevo_internal.schema_history_of(made.live) IS NULL;
+    -- So does one that hevo.track has given back to it.
+    UPDATE hevo_internal.schema_histories made SET live = one
+    FROM unnest(tables) one, hevo_internal.histories_of(one) fed JOIN hevo_internal.settings s ON s.history = fed
+    WHERE made.history = s.id AND made.live::oid = 0 AND hevo_internal.schema_history_of(one) IS NULL;
     PERFORM hevo_internal.settle_schema_tables(tables, '{}', '{}');
 
     RETURN (SELECT coalesce(jsonb_agg(jsonb_build_object(

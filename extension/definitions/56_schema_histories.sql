@@ -75,10 +75,15 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.take_name(history regclass, live regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    schema name := hevo_internal.schema_of(history);
     name name := hevo_internal.relation_name(live);
 BEGIN
     IF hevo_internal.relation_name(history) <> name THEN
-        PERFORM hevo_internal.make_room(hevo_internal.schema_of(history), name);
+        PERFORM hevo_internal.make_room(schema, name);
+        IF hevo_internal.namesake_in(schema, live) IS NOT NULL THEN
+            RAISE duplicate_table USING MESSAGE = format('history %s cannot take the name of table %s', history, live),
+                HINT = format('First rename %s.', hevo_internal.namesake_in(schema, live));
+        END IF;
         EXECUTE format('ALTER TABLE %s RENAME TO %I', history, name);
     END IF;
 END $$;
@@ -213,6 +218,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     UPDATE hevo_internal.schema_histories made SET live = go_on_in.live, renamed_in = NULL
     FROM hevo_internal.settings s WHERE s.id = made.history AND s.history = go_on_in.history;
+    DELETE FROM hevo_internal.waiting_tables w WHERE w.live = go_on_in.live;
     PERFORM hevo_internal.take_name(history, live);
     PERFORM hevo_internal.take_protections(history, live);
     PERFORM hevo_internal.align_columns(history, live);

@@ -65,6 +65,9 @@ std::pair<Datum, Datum> objects_to_drop(Node *statement) {
         const ObjectAddress address =
             drop != nullptr ? get_object_address(drop->removeType, name, &unused, AccessShareLock, true)
                             : ObjectAddress{AuthIdRelationId, get_rolespec_oid(castNode(RoleSpec, name), true), 0};
+        // Two such statements would deadlock, each waiting for the stronger lock.
+        if (drop != nullptr && OidIsValid(address.objectId))
+            UnlockDatabaseObject(address.classId, address.objectId, 0, AccessShareLock);
         accumArrayResult(catalogs, ObjectIdGetDatum(address.classId), false, OIDOID, CurrentMemoryContext);
         accumArrayResult(objects, ObjectIdGetDatum(address.objectId), false, OIDOID, CurrentMemoryContext);
     }

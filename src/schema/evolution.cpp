@@ -37,7 +37,7 @@ bool is_not_null(Oid table, AttrNumber attribute) {
     return answer;
 }
 
-void change_types(Oid history, Names columns, const char *statement) {
+void change_types(Oid history, Names columns, const char *statement, const char *way_out) {
     const ErrorData *error = catch_to_continue([&] { run_sql(statement); });
     if (error == nullptr)
         return;
@@ -49,7 +49,7 @@ void change_types(Oid history, Names columns, const char *statement) {
                           quoted_list(columns), qualified_name(history), error->message),
             error->detail != nullptr ? errdetail_internal("%s", error->detail) : 0,
             *views != '\0' ? errhint("First run %s; Make the views again afterwards.", views)
-                           : errhint("Remove that obstacle, so that this can run: %s;", statement));
+                           : errhint("The history needs %s; If that cannot be made to work: %s", statement, way_out));
 }
 
 } // namespace
@@ -69,7 +69,7 @@ void turn_into_text(Oid history, const char *column) {
     const char *statement =
         psprintf("ALTER TABLE %s ALTER COLUMN %s TYPE pg_catalog.text USING hevo_internal.printed(%s)",
                  qualified_name(history), name, name);
-    change_types(history, {&column, 1}, statement);
+    change_types(history, {&column, 1}, statement, "Drop the column from the history.");
 }
 
 const char *name_with_suffix(const char *name, const char *suffix, int number) {
@@ -266,7 +266,7 @@ const char *Evolution::script() const {
 void Evolution::retype(Span<const ColumnStep> steps) const {
     const Names names = make_array<const char *>(steps.size());
     std::transform(steps.begin(), steps.end(), names.begin(), [](const ColumnStep &step) { return step.column; });
-    change_types(history_.table, names, statement(steps));
+    change_types(history_.table, names, statement(steps), source_.way_out);
 }
 
 // Nothing feeds the column any more, so nothing should keep its type from being dropped.

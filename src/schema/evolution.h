@@ -26,7 +26,7 @@ public:
         Span<const ChangedColumn> columns;
         bool keeps_names = false; // see ColumnRules
         Names added_by_hand = {}; // to the history, by the same migration
-        const char *way_out = ""; // a sentence for the hint, where the history cannot keep its key
+        const char *way_out = ""; // a sentence for the hint, where the history cannot follow
         // Converting values may run code that came with a type. If false, they are assumed to convert, and the plan
         // is only fit to be shown.
         bool is_trusted = true;

@@ -261,10 +261,11 @@ void Migration::date_columns(const Evolution &evolution) const {
         const char *name = plan.targets[i];
         if (name == nullptr || find_name(history_.ignored, name) >= 0)
             continue;
-        // A table that takes another's place has no earlier columns to compare with.
-        const bool is_new = live_.before.empty() ? find_name(additions, name) >= 0 && find_name(successors, name) < 0
-                                                 : columns_[i].former_name == nullptr;
-        if (is_new)
+        const ChangedColumn &column = columns_[i];
+        const bool is_addition = find_name(additions, name) >= 0 && find_name(successors, name) < 0;
+        // A table that takes another's place has no earlier columns. One that the history awaits is known by its name.
+        if (column.former_name == nullptr ? is_addition || !live_.before.empty()
+                                          : is_addition && !same_name(column.name, column.former_name))
             record_added_column(history_.table, name, GetCurrentTimestamp());
     }
     for (const char *name : plan.stale_column != nullptr ? successors : Names())
@@ -337,11 +338,14 @@ bool mirror(const Tracking &tracking, Snapshot earlier) {
         return false;
     if (live->owner != owner_of(tracking.live) || history->owner != owner_of(tracking.history))
         check_owner_can_write(tracking);
+    if (!same_name(live->name, get_rel_name(tracking.live)) && !has_schema_history(tracking.live))
+        ereport(NOTICE, errmsg("history %s goes on tracking its table, as %s", qualified_name(tracking.history), qualified_name(tracking.live)),
+                errhint("If another table is to take its place, use hevo.detach and hevo.track."));
 
     const Columns live_columns = columns_of(tracking.live, earlier);
     const Columns stored = columns_of(tracking.history, earlier);
     if (has_new_values(tracking.live, earlier, live_columns.added()) ||
-        (stored.differ() && has_new_values(tracking.history, earlier, stored.added())))
+        has_new_values(tracking.history, earlier, stored.added()))
         reread_at_flush(tracking);
     const bool has_altered =
         (live_columns.differ() || stored.differ()) && Migration(tracking, live_columns, stored, earlier).run();
@@ -350,13 +354,24 @@ bool mirror(const Tracking &tracking, Snapshot earlier) {
     return has_altered;
 }
 
-void mirror_all(Span<const Oid> tables, Snapshot earlier) {
+void remove_repeats(Vector<Oid> &tables) {
+    std::sort(tables.begin(), tables.end());
+    tables.shrink(static_cast<int>(std::unique(tables.begin(), tables.end()) - tables.begin()));
+}
+
+void mirror_all(Vector<Oid> &tables, Snapshot earlier) {
+    remove_repeats(tables);
+    tables.remove_if([](Oid table) { return !Definition::of(table); });
     Vector<Tracking> trackings = make_vector<Tracking>();
     for (const Oid table : tables) {
         CHECK_FOR_INTERRUPTS();
         if (Definition::of(table, earlier))
             add_trackings_near(trackings, table);
     }
+    // A statement on a table's type, or on its parent, does not name it.
+    for (const Tracking &tracking : trackings)
+        tables.push(tracking.live);
+    remove_repeats(tables);
     mirror_tracked_schemas(tables, earlier);
     for (int i = 0; i < trackings.size(); i++)
         if (const Tracking tracking = trackings[i]; mirror(tracking, earlier))
@@ -433,9 +448,6 @@ void mirror_migrations() {
     Vector<Oid> tables = make_vector<Oid>();
     for (const Oid table : notes->tables.part(last.tables, notes->tables.size()))
         tables.push(table);
-    std::sort(tables.begin(), tables.end());
-    tables.shrink(static_cast<int>(std::unique(tables.begin(), tables.end()) - tables.begin()));
-    tables.remove_if([](Oid table) { return !Definition::of(table); });
 
     if (!OidIsValid(get_extension_oid("hevo_history", true))) // the transaction has dropped it
         return;

@@ -39,10 +39,6 @@ bool is_tracked_schema(Oid schema) {
     return name != nullptr && has_row("tracked_schemas", {"live", F_NAMEEQ, name_datum(name)});
 }
 
-bool has_schema_history(Oid table) {
-    return has_row("schema_histories", {"live", F_OIDEQ, ObjectIdGetDatum(table)}, "schema_histories_live");
-}
-
 // The catalog of an earlier release, until it is updated, has no tracked schemas.
 bool may_have_tracked_schemas() {
     return OidIsValid(private_table("tracked_schemas")) && !settings::is_restoring();
@@ -104,6 +100,10 @@ bool is_schema_history(const History &history) {
     return has_row("schema_histories", {"history", F_UUID_EQ, history.id_datum()});
 }
 
+bool has_schema_history(Oid table) {
+    return may_have_tracked_schemas() && has_row("schema_histories", {"live", F_OIDEQ, ObjectIdGetDatum(table)}, "schema_histories_live");
+}
+
 void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier) {
     if (!may_have_tracked_schemas())
         return;
@@ -137,7 +137,7 @@ bool begin_new_history(Oid live) {
 }
 
 void mirror_primary_key(const Tracking &tracking) {
-    if (!may_have_tracked_schemas() || !has_schema_history(tracking.live) ||
+    if (!has_schema_history(tracking.live) ||
         !ConditionalLockRelationOid(tracking.live,
                                     AccessShareLock)) // it is being altered, by one who will come here too
         return;

@@ -11,8 +11,9 @@ Datum track_schema(Name live, Name histories, Datum exclude, bool audit);
 void detach_schema(Name live);
 void rename_schema(const char *former, const char *present);
 
-// Whether hevo.track_schema made the history.
+// Whether hevo.track_schema made the history, or one for the table.
 bool is_schema_history(const History &history);
+bool has_schema_history(Oid table);
 
 // For tables that a migration made or altered: tracks the new ones, and lets histories follow names and owners.
 void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier);
