@@ -16,9 +16,13 @@ CREATE EVENT TRIGGER hevo_history_2_types ON ddl_command_end WHEN TAG IN ('ALTER
     EXECUTE FUNCTION hevo_internal.mirror_type_changes();
 CREATE EVENT TRIGGER hevo_history_3_memos ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.extend_memo_table();
-CREATE EVENT TRIGGER hevo_history_4_settings ON ddl_command_end WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE')
+CREATE EVENT TRIGGER hevo_history_4_settings ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'CREATE TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW') -- these rename any column
     EXECUTE FUNCTION hevo_internal.mirror_alteration();
 CREATE EVENT TRIGGER hevo_history_5_tracked ON ddl_command_end
+    WHEN TAG IN ('ALTER TABLE', 'ALTER FOREIGN TABLE', 'ALTER INDEX', 'ALTER MATERIALIZED VIEW', 'ALTER SCHEMA',
+                 'ALTER TYPE', 'ALTER VIEW', 'CREATE TABLE', 'CREATE FOREIGN TABLE', 'CREATE INDEX', 'CREATE SCHEMA',
+                 'CREATE TABLE AS', 'SELECT INTO')
     EXECUTE FUNCTION hevo_internal.note_alteration();
 CREATE EVENT TRIGGER hevo_history_5_types ON ddl_command_start
     WHEN TAG IN ('DROP TYPE', 'DROP DOMAIN', 'DROP COLLATION', 'DROP SCHEMA', 'DROP EXTENSION', 'DROP OWNED')

@@ -19,6 +19,10 @@ CREATE OR REPLACE FUNCTION hevo_internal.align_columns(history regclass, live re
 CREATE OR REPLACE FUNCTION hevo_internal.track_new_table(history regclass, live regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_track_new_table' LANGUAGE c STRICT;
 
+-- For a column that was kept out, and no longer is: the next flush records its values in the tracked tables.
+CREATE OR REPLACE FUNCTION hevo_internal.catch_up_on_columns() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'hevo_catch_up_on_columns' LANGUAGE c;
+
 -- Part of the event trigger on drops.
 CREATE OR REPLACE FUNCTION hevo_internal.note_tracked_drops() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

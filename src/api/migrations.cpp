@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "catalog/private_call.h"
+#include "catalog/tables.h"
 #include "pg/owner.h"
 #include "schema/evolution.h"
 #include "sources/tracking/migration.h"
@@ -19,7 +20,7 @@ namespace {
 
 [[noreturn]] void refuse_call() {
     ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-            errmsg("this function serves only the event triggers of hevo_history"));
+            errmsg("this function is for the use of hevo_history alone"));
 }
 
 Node *statement_of(FunctionCallInfo fcinfo) {
@@ -135,6 +136,18 @@ HEVO_FUNCTION(hevo_track_new_table) {
     reread_at_flush(tracking);
     PendingChanges::of(tracking).note_trigger_change();
     PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_catch_up_on_columns) {
+    const auto *trigger = reinterpret_cast<TriggerData *>(fcinfo->context);
+    if (!CALLED_AS_TRIGGER(fcinfo) || RelationGetRelid(trigger->tg_relation) != private_table("settings"))
+        refuse_call();
+    TupleDesc layout = RelationGetDescr(trigger->tg_relation);
+    bool is_null;
+    const Datum history = SPI_getbinval(trigger->tg_trigtuple, layout, SPI_fnumber(layout, "history"), &is_null);
+    for (const Tracking &tracking : trackings_into(DatumGetObjectId(history)))
+        PendingChanges::of(tracking).catch_up();
+    return 0;
 }
 
 HEVO_FUNCTION(hevo_track_schema) {

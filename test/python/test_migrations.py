@@ -95,6 +95,8 @@ NEW_VALUES = [
     ("ALTER TABLE live DROP code, ADD code varchar(3)", dict(code=None)),
     ("ALTER TABLE live ADD n integer; ALTER TABLE h ADD n integer DEFAULT 0", dict(n=None)),
     ("ALTER TABLE h DROP code; SELECT hevo.flush(); ALTER TABLE h ADD code text", dict(code="a")),
+    ("ALTER TABLE h ALTER code TYPE varchar(3) USING 'x'", dict(code="a")),
+    ("SELECT hevo.alter_history('h', exclude => '{}')", dict(secret="s")),
     ("ALTER TABLE h ADD secret text; SELECT hevo.flush(); ALTER TABLE live ALTER secret TYPE varchar(1)",
      dict(secret=None)),
 ]
@@ -107,7 +109,7 @@ OBSTACLES = [
     ("SELECT hevo.alter_history('h', evolve => false)", "ALTER TABLE live ALTER code TYPE integer USING 1"),
     ("ALTER TABLE h ADD n serial", "ALTER TABLE live ADD n integer"),
     ("CREATE TYPE e AS ENUM (); ALTER TABLE h ADD e e", "DROP TYPE e CASCADE"),
-    ("SELECT", "ALTER TABLE live DROP id"),
+    ("SELECT", "ALTER TABLE live DROP id; DELETE FROM live"),
     ("ALTER TABLE live RENAME id TO n", "ALTER TABLE live DROP n"),
     ("ALTER TABLE live DROP secret", "ALTER TABLE live RENAME id TO secret"),
     ("SELECT", "ALTER TABLE live ALTER id TYPE uuid USING gen_random_uuid()"),

@@ -136,6 +136,22 @@ class TrackedSchema(DatabaseTest):
         self.assertEqual(self.histories(), ["journal", "people"])
         self.assertEqual([self.columns("past.journal"), self.columns("past.people")], [["id"], ["id", "login"]])
 
+    def test_a_column_that_comes_through_a_tables_type_is_excluded(self):
+        self.track("CREATE TYPE shape AS (id integer); CREATE TABLE typed OF shape (PRIMARY KEY (id))")
+        self.commit("ALTER TYPE shape ADD ATTRIBUTE password text CASCADE, ADD ATTRIBUTE n integer CASCADE")
+        self.assertEqual(self.columns("past.typed"), ["id", "n"])
+
+    def test_a_key_can_be_built_concurrently(self):
+        self.track("CREATE TABLE late (id integer NOT NULL); INSERT INTO late VALUES (1)")
+        self.sql("CREATE UNIQUE INDEX CONCURRENTLY ON late (id)")
+        self.assertEqual(self.versions("late", "id"), [(1,)])
+
+    def test_a_name_that_is_taken_refuses_a_later_table(self):
+        self.track()
+        self.sql("CREATE VIEW past.taken AS SELECT")
+        for statement in ["CREATE TABLE taken (id integer PRIMARY KEY)", "ALTER TABLE users RENAME TO taken"]:
+            self.assertIn("irst rename past.taken", self.refusal(statement).pgerror)
+
     def test_calling_it_again_adds_exclusions(self):
         self.track(USERS + "; CREATE TABLE sessions (id integer PRIMARY KEY)")
         self.assertEqual(self.track("SELECT", "{sessions, users.login}")["sessions"], (None, "it is excluded"))
@@ -185,7 +201,7 @@ class TrackedSchema(DatabaseTest):
 
     def test_another_key_begins_another_history(self):
         for migration in ["ALTER TABLE users ALTER id TYPE uuid USING gen_random_uuid()",
-                          "ALTER TABLE users DROP id, ADD PRIMARY KEY (login)",
+                          "ALTER TABLE users DROP id; UPDATE users SET login = 'b'; ALTER TABLE users ADD PRIMARY KEY (login)",
                           "ALTER TABLE users DROP CONSTRAINT users_pkey, ADD PRIMARY KEY (id, login);"
                           "INSERT INTO users VALUES (1, 'bo')"]:
             with self.subTest(migration):

@@ -26,10 +26,14 @@ Span<const int> Capture::key() {
         const Tracking &tracking = changes_.tracking();
         const History &history = open_history(tracking.history, AccessShareLock);
         TupleDesc layout = RelationGetDescr(leaf_);
-        key_ = in_context(context_, [&] { return key_positions(history, tracking.live, layout); });
+        key_ = in_context(context_, [&] { return find_key(history, tracking.live, layout); });
         unlock_history(history, AccessShareLock);
-        has_virtual_key_ = std::any_of(key_.begin(), key_.end(),
-                                       [&](int position) { return virtual_expression(layout, position) != nullptr; });
+        lacks_key_ = std::count(key_.begin(), key_.end(), -1) > 0;
+        if (lacks_key_)
+            changes_.reread();
+        has_virtual_key_ = !lacks_key_ && std::any_of(key_.begin(), key_.end(), [&](int position) {
+            return virtual_expression(layout, position) != nullptr;
+        });
     }
     return key_;
 }
@@ -43,6 +47,8 @@ void Capture::add_departure(TupleTableSlot *former, TupleTableSlot *present) {
                               column->attlen);
     };
     const Span<const int> positions = key();
+    if (lacks_key_)
+        return;
     if (has_virtual_key_) {
         const VirtualColumns virtual_columns(RelationGetRelid(leaf_), RelationGetDescr(leaf_));
         slot_getallattrs(former);
@@ -77,7 +83,8 @@ void Capture::add_all_rows() {
 void Capture::add_all_departures() {
     changes_.begin_write(writer_);
     const Span<const int> positions = key();
-    LiveSource(leaf_).scan([&](TupleTableSlot *row) { changes_.add_departure(row, positions); });
+    if (!lacks_key_)
+        LiveSource(leaf_).scan([&](TupleTableSlot *row) { changes_.add_departure(row, positions); });
     changes_.note_emptied(RelationGetRelid(leaf_));
 }
 

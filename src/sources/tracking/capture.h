@@ -26,6 +26,7 @@ private:
     Oid writer_ = InvalidOid;
     MemoryContext context_ = CurrentMemoryContext;
     Span<const int> key_;
+    bool lacks_key_ = false; // in the midst of a migration, which the flush will follow or refuse
     bool has_virtual_key_ = false;
 };
 

@@ -5,17 +5,22 @@
 
 namespace hevo {
 
-Span<const int> key_positions(const History &history, Oid live, TupleDesc layout) {
+Span<const int> find_key(const History &history, Oid live, TupleDesc layout) {
     const Names names = names_in_history(history, live, layout);
     const Span<int> positions = make_array<int>(history.key.size());
-    for (int i = 0; i < positions.size(); i++) {
-        const char *name = history.column_names[history.key[i]];
-        positions[i] = find_name(names, name);
+    for (int i = 0; i < positions.size(); i++)
+        positions[i] = find_name(names, history.column_names[history.key[i]]);
+    return positions;
+}
+
+Span<const int> key_positions(const History &history, Oid live, TupleDesc layout) {
+    const Span<const int> positions = find_key(history, live, layout);
+    for (int i = 0; i < positions.size(); i++)
         if (positions[i] < 0)
             ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-                    errmsg("%s lacks the key column \"%s\" of history %s", qualified_name(live), name, history.name),
+                    errmsg("%s lacks the key column \"%s\" of history %s", qualified_name(live),
+                           history.column_names[history.key[i]], history.name),
                     errhint("Give the column one name in both tables."));
-    }
     return positions;
 }
 

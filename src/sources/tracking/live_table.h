@@ -8,6 +8,8 @@ namespace hevo {
 
 // The positions of the history's key columns in the layout of the table, or of one of its partitions.
 Span<const int> key_positions(const History &history, Oid live, TupleDesc layout);
+// The same, with -1 in place of an error for a column that the table lacks.
+Span<const int> find_key(const History &history, Oid live, TupleDesc layout);
 
 // Whether an index keeps two rows from sharing the history's key, after every statement.
 bool is_key_unique(const History &history, Relation live);

@@ -177,29 +177,25 @@ private:
     Span<ChangedColumn> columns_;
 };
 
-// The names that the history excluded at that point. Empty if its settings have only been restored since.
-std::optional<Names> excluded_at(const History &history, Snapshot earlier) {
+// They were not if they have been revived since, after a restore of the schema alone.
+bool were_settings_there(const History &history, Snapshot earlier) {
     PrivateScan scan("settings", {{"id", F_UUID_EQ, history.id_datum()}}, nullptr, earlier);
-    const PrivateRow *settings = scan.next();
-    const std::optional<Names> names =
-        settings != nullptr ? std::optional(names_in(settings->get("exclude"))) : std::nullopt;
+    const bool found = scan.next() != nullptr;
     scan.close();
-    return names;
+    return found;
 }
 
 // The history's columns are paired by attribute number too, as the migration may have renamed them by hand.
 void Migration::find_targets(Columns stored, Snapshot earlier) {
-    const std::optional<Names> was_excluded = excluded_at(history_, earlier);
-    const Names names =
-        recorded_names(history_, tracking_.live, names_of(live_.before), was_excluded ? earlier : nullptr);
+    const Names names = recorded_names(history_, tracking_.live, names_of(live_.before),
+                                       were_settings_there(history_, earlier) ? earlier : nullptr);
     const Names stored_names = names_of(stored.before);
     for (int i = 0; i < names.size(); i++) {
         if (names[i] == nullptr)
             continue;
         const int fed = position_fed_by(stored_names, names, i);
         // A column that the history had yet to gain has been NULL so far, like the one that was added for it.
-        const bool was_awaited = fed < 0 && find_name(added_by_hand_, names[i]) >= 0 &&
-                                 find_name(was_excluded.value_or(history_.excluded), names[i]) < 0;
+        const bool was_awaited = fed < 0 && find_name(added_by_hand_, names[i]) >= 0;
         if (fed >= 0 && stored.after[fed].name != nullptr)
             columns_[i].target = stored.after[fed].name;
         else if (was_awaited || find_name(history_.ignored, names[i]) >= 0)
@@ -339,7 +335,9 @@ bool mirror(const Tracking &tracking, Snapshot earlier) {
     if (live->owner != owner_of(tracking.live) || history->owner != owner_of(tracking.history))
         check_owner_can_write(tracking);
     if (!same_name(live->name, get_rel_name(tracking.live)) && !has_schema_history(tracking.live))
-        ereport(NOTICE, errmsg("history %s goes on tracking its table, as %s", qualified_name(tracking.history), qualified_name(tracking.live)),
+        ereport(NOTICE,
+                errmsg("history %s goes on tracking its table, as %s", qualified_name(tracking.history),
+                       qualified_name(tracking.live)),
                 errhint("If another table is to take its place, use hevo.detach and hevo.track."));
 
     const Columns live_columns = columns_of(tracking.live, earlier);

@@ -101,7 +101,8 @@ bool is_schema_history(const History &history) {
 }
 
 bool has_schema_history(Oid table) {
-    return may_have_tracked_schemas() && has_row("schema_histories", {"live", F_OIDEQ, ObjectIdGetDatum(table)}, "schema_histories_live");
+    return may_have_tracked_schemas() &&
+           has_row("schema_histories", {"live", F_OIDEQ, ObjectIdGetDatum(table)}, "schema_histories_live");
 }
 
 void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier) {
