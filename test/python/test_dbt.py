@@ -56,8 +56,11 @@ class Dbt(DatabaseTest):
         expected = [(1, "free", False), (1, "pro", True), (2, "pro", True), (3, "free", False)]
         self.assertEqual(self.sql(versions), expected)
         self.assertEqual(self.value("SELECT count(*) FROM shop.order_history"), 4)
+        totals = "SELECT plan, customers, __hevo__is_active FROM shop.customers_by_plan ORDER BY 1, 2"
+        self.assertEqual(self.sql(totals), [("free", 2, False), ("pro", 1, False), ("pro", 2, True)])
 
         self.assertIn("nothing loaded", self.dbt("run", "--empty"))
+        self.assertEqual(len(self.sql(totals)), 3)
         self.assertEqual(self.sql(versions), expected)
 
     def test_options(self):
@@ -190,6 +193,41 @@ class Dbt(DatabaseTest):
         for _ in range(2):
             self.run_added()
         self.assert_same_rows("TABLE shop.reader", "TABLE shop.mixed_case")
+
+    def test_a_derived_history_is_derived_refreshed_and_replaced(self):
+        self.sql("""CREATE TABLE source AS SELECT * FROM (VALUES (1, 10, date '2020-01-01', date '2021-01-01'),
+                                                                 (1, 20, '2021-01-01', NULL)) v (id, pay, since, until)""")
+        self.model("salaries", "unique_key=['id', 'since']")
+        self.model("through", "", "select id, pay from {{ ref('salaries') }}", materialized="view")
+        options = "unique_key='id', meta={'periods': {'salaries': 'daterange(since, until)'}}"
+        self.model("pay", options, "select id, pay from {{ ref('salaries') }} -- a comment", "derived_history")
+        self.model("total", "unique_key='id'", "select id, sum(pay) from {{ ref('through') }} group by id",
+                   "derived_history")
+        (self.project / "models" / "contract.yml").write_text(json.dumps({"models": [
+            {"name": "pay", "config": {"contract": {"enforced": True}}, "columns": [
+                {"name": "id", "data_type": "integer"},
+                {"name": "pay", "data_type": "integer", "constraints": [{"type": "check", "expression": "pay > 0"}]}]}]}))
+        pay = "SELECT pay, __hevo__valid_from::date::text FROM shop.pay ORDER BY 2"
+        self.assertRegex(self.run_added("--empty"), r"shop\.pay .*\[derived")
+        self.assertRegex(self.run_added(), r"shop\.pay .*\[replaced")
+        self.assertEqual(self.sql(pay), [(10, "2020-01-01"), (20, "2021-01-01")])
+
+        table = self.value("SELECT 'shop.total'::regclass::oid")
+        self.sql("UPDATE source SET pay = 15 WHERE pay = 10")
+        self.assertRegex(self.run_added(), r"shop\.pay .*\[load \d+")
+        self.assertEqual(self.sql(pay), [(15, "2020-01-01"), (20, "2021-01-01")])
+        # dbt has dropped the view beneath it, and made it again.
+        self.assertEqual(self.sql("SELECT tableoid, sum FROM shop.total ORDER BY 2"), [(table, 30), (table, 35)])
+
+        self.model("pay", options, "select id, -pay as pay from {{ ref('salaries') }}", "derived_history")
+        self.assertIn("check constraint", self.run_added(fails=True))
+        self.model("pay", options, "select id, 2 * pay as pay from {{ ref('salaries') }}", "derived_history")
+        self.run_added()
+        self.assertEqual(self.sql(pay), [(30, "2020-01-01"), (40, "2021-01-01")])
+
+        self.model("salaries", "unique_key='id'", "select 1 as id", "derived_history")
+        self.assertIn("is not a derived history", self.run_added(fails=True))
+        self.assertEqual(self.value("SELECT count(*) FROM shop.salaries"), 3)
 
     def test_snapshots_move_over(self):
         snapshots = self.project / "snapshots"
