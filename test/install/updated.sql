@@ -81,6 +81,20 @@ DROP TABLE app.stock;
 DROP SCHEMA followed CASCADE;
 DROP EXTENSION postgres_fdw CASCADE;
 
+CREATE SCHEMA whole AUTHORIZATION keeper;
+CREATE SCHEMA whole_past AUTHORIZATION keeper;
+SET ROLE keeper;
+SELECT hevo.track_schema('whole', 'whole_past');
+CREATE TABLE whole.items (id integer PRIMARY KEY, code text);
+INSERT INTO whole.items VALUES (1, '7');
+ALTER TABLE whole.items ALTER code TYPE integer USING code::integer;
+DO $$
+BEGIN
+    ASSERT (SELECT code FROM whole_past.items WHERE __hevo__is_active) = 7, 'a later table is not tracked';
+END $$;
+RESET ROLE;
+DROP SCHEMA whole, whole_past CASCADE;
+
 SELECT hevo.alter_history('tracked', audit => true);
 SET hevo.actor = 'clerk';
 DELETE FROM stock;
