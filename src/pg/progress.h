@@ -1,7 +1,7 @@
 // What hevo.progress shows. It rides on the progress report of COPY, in parameters that COPY leaves unused.
 #pragma once
 
-#include "pg/server.h"
+#include "pg/guard.h"
 
 namespace hevo {
 
@@ -9,7 +9,9 @@ class Progress {
 public:
     enum class Phase { Reading = 1, Waiting, Comparing, Sorting, Writing };
 
-    Progress(Oid history, int64 load) : history_(history), load_(load) {}
+    // `meanwhile` is run every few rows, for a caller that has something else to attend to.
+    Progress(Oid history, int64 load, std::optional<Work> meanwhile = {})
+        : history_(history), load_(load), meanwhile_(meanwhile) {}
 
     void set_load(int64 load) { load_ = load; }
     void enter(Phase phase) {
@@ -23,13 +25,16 @@ public:
 
 private:
     void count(int64 &counter) {
-        if (++counter % 1024 == 0)
+        if (++counter % 32 == 0 && meanwhile_)
+            (*meanwhile_)();
+        if (counter % 1024 == 0)
             report();
     }
     void report();
 
     int64 history_;
     int64 load_;
+    std::optional<Work> meanwhile_;
     Phase phase_ = Phase::Reading;
     int64 rows_ = 0;
     int64 records_ = 0;

@@ -9,6 +9,7 @@ bool allow_edits = false;
 bool enable_index_worker = true;
 bool enable_leaf_reader = true;
 bool enable_prefetch = true;
+bool enable_read_ahead = true;
 bool enable_row_lock_reuse = true;
 bool enable_scan_worker = true;
 bool enable_skip_scan = true;
@@ -32,6 +33,8 @@ void define() {
     define_switch("hevo.enable_leaf_reader", enable_leaf_reader,
                   "Lets a skip scan take each version from the leaf that it is on, with no index scan.");
     define_switch("hevo.enable_prefetch", enable_prefetch, "Lets a load read versions from disk ahead of their use.");
+    define_switch("hevo.enable_read_ahead", enable_read_ahead,
+                  "Lets the source of hevo.sync send more changes while earlier ones are loaded.");
     define_switch("hevo.enable_row_lock_reuse", enable_row_lock_reuse,
                   "Lets a large statement on a tracked table rely on its row locks, and not lock each key again.");
     define_switch("hevo.enable_scan_worker", enable_scan_worker,

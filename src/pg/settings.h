@@ -10,6 +10,7 @@ extern bool allow_edits;
 extern bool enable_index_worker;
 extern bool enable_leaf_reader;
 extern bool enable_prefetch;
+extern bool enable_read_ahead;
 extern bool enable_row_lock_reuse;
 extern bool enable_scan_worker;
 extern bool enable_skip_scan;

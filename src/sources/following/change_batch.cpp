@@ -233,13 +233,16 @@ void ChangeBatch::find_unfilled_columns(const Layout &layout, const ChangeStamp 
     }
 }
 
-void ChangeBatch::load(const Follow &follow, int64 last_sequence) {
+void ChangeBatch::load(const Follow &follow, int64 last_sequence, Work meanwhile) {
     const int64 loaded_sequence = follow.checkpoint.sequence;
     if (changes_ == nullptr || first_sequence_ > last_sequence || last_sequence_ <= loaded_sequence)
         return;
     StoredSource source(psprintf("the changes of %s", table_.name), stored_layout(), changes_);
     ChangeDecoder decoder(table_, layouts_, loaded_sequence, last_sequence);
-    decoder.load(follow, source, [](Request &request) { load_changes(request); });
+    decoder.load(follow, source, [&](Request &request) {
+        request.meanwhile = meanwhile;
+        load_changes(request);
+    });
     if (const char *damage = find_local_damage(table_.history))
         copy_reason_ = MemoryContextStrdup(context_, damage);
     if (decoder.copy_reason != nullptr)

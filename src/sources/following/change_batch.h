@@ -24,7 +24,7 @@ public:
     void ask_for_copy(const char *reason) { copy_reason_ = reason; }
 
     // Loads the changes after the follow's checkpoint, up to this sequence. It may be rolled back and tried again.
-    void load(const Follow &follow, int64 last_sequence);
+    void load(const Follow &follow, int64 last_sequence, Work meanwhile);
     // Stores what the changes up to the checkpoint have shown of the table, and drops all changes.
     void conclude(const Follow &follow);
 

@@ -1,5 +1,7 @@
 #include "sources/following/connection.h"
 
+#include <sys/ioctl.h>
+
 #include "pg/settings.h"
 
 extern "C" {
@@ -264,6 +266,8 @@ bool Connection::wait_for_socket(int event, TimestampTz until) {
 
 // Returns false if nothing has come by then.
 bool Connection::read_input(TimestampTz until) {
+    if (PQstatus(connection_) == CONNECTION_BAD)
+        raise_error();
     while (!wait_for_socket(WL_SOCKET_READABLE, std::min(until, source_deadline(heard_at_)))) {
         check_is_alive();
         if (GetCurrentTimestamp() >= until)
@@ -382,6 +386,8 @@ int Connection::take_copy_data() {
     const int length = PQgetCopyData(connection_, &copy_data_, 1);
     if (length < -1)
         raise_error();
+    constexpr int kHeaderBytes = 5;
+    bytes_ahead_ = length > 0 ? std::max(0, bytes_ahead_ - length - kHeaderBytes) : 0;
     return length;
 }
 
@@ -400,6 +406,15 @@ std::optional<std::string_view> Connection::receive(TimestampTz until) {
 
 std::string_view Connection::receive() {
     return receive(DT_NOEND).value_or(std::string_view());
+}
+
+// libpq does not tell how much it has buffered, so this asks the socket. An error is left for the next read to raise.
+void Connection::read_ahead() {
+    constexpr int kMostBytes = 32 << 20;
+    int waiting = 0;
+    if (settings::enable_read_ahead && bytes_ahead_ < kMostBytes &&
+        ioctl(PQsocket(connection_), FIONREAD, &waiting) == 0 && waiting > 0 && PQconsumeInput(connection_) != 0)
+        bytes_ahead_ += waiting;
 }
 
 void Connection::send(std::string_view message) {

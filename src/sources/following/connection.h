@@ -61,6 +61,9 @@ public:
     std::string_view receive();
     // The same, but there is none if nothing has come by `until`.
     std::optional<std::string_view> receive(TimestampTz until);
+    // Takes what has come off the socket, up to a limit, so that the source can go on sending while we are busy.
+    void read_ahead();
+    bool has_read_ahead() const { return bytes_ahead_ > 0; }
     void send(std::string_view message);
     // Ends a COPY in both directions, and returns once the source has read all that was sent.
     void finish_sending();
@@ -87,6 +90,7 @@ private:
     PGconn *connection_ = nullptr;
     PGresult *result_ = nullptr;
     char *copy_data_ = nullptr;
+    int bytes_ahead_ = 0; // about as many as read_ahead() has taken and receive() has not returned
     TimestampTz heard_at_ = 0;
     bool has_told_of_lock_ = false;
 };

@@ -10,8 +10,9 @@ extern "C" {
 namespace hevo {
 namespace {
 
-// A large load costs less for each change, and a small one shows it sooner.
-constexpr int kGatherBacklogMilliseconds = 2000;
+// A large load costs less for each change, and a small one shows it sooner. A load also takes all that came during the
+// one before, so loads grow for as long as the source is the faster.
+constexpr int kGatherBacklogMilliseconds = 100;
 constexpr int kGatherLiveMilliseconds = 10;
 // Each load adds a row to the log.
 constexpr int kBetweenLoadsMilliseconds = 100;
@@ -78,7 +79,7 @@ bool Stream::gather(XLogRecPtr target, TimestampTz deadline) {
         const TimestampTz now = GetCurrentTimestamp();
         if (received_.position >= target || now >= deadline)
             break;
-        if (now >= commit_due_)
+        if (now >= commit_due_ && !connection_.has_read_ahead())
             return false;
         receive(std::min(commit_due_, deadline));
     }
@@ -314,7 +315,7 @@ void Stream::add_change(const Route &route, std::string_view message) {
 void Stream::advance_to(XLogRecPtr position) {
     received_.position = std::max(received_.position, position);
     if (commit_due_ == DT_NOEND && received_.position > follow_.checkpoint.position)
-        commit_due_ = after(std::max(kIdleMilliseconds, gather_milliseconds_));
+        commit_due_ = after(kIdleMilliseconds);
 }
 
 // The changes of a transaction that has not been received whole are dropped.
@@ -353,7 +354,7 @@ void Stream::load_transactions() {
             for (ChangeBatch &batch : batches_) {
                 table = &batch.table();
                 MemoryContext work = new_context("hevo load", CurTransactionContext);
-                in_context(work, [&] { batch.load(follow_, goal.sequence); });
+                in_context(work, [&] { batch.load(follow_, goal.sequence, [&] { connection_.read_ahead(); }); });
                 MemoryContextDelete(work);
             }
         });

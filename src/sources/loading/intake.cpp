@@ -21,8 +21,8 @@ LoadEntry entry_for(const Request &request, LoadKind kind) {
 } // namespace
 
 Intake::Intake(const Request &request, LoadKind kind)
-    : request_(request), entry_(entry_for(request, kind)), progress_(request.history, kNoLoad), source_(request.source),
-      decoder_(request.decoder) {
+    : request_(request), entry_(entry_for(request, kind)), progress_(request.history, kNoLoad, request.meanwhile),
+      source_(request.source), decoder_(request.decoder) {
     progress_.enter(Progress::Phase::Reading);
     if (const Format *format = request.reading.format) {
         message_column(source_->name(), source_->layout());

@@ -26,6 +26,7 @@ struct Request {
     bool is_live = false;
     Tuplestorestate *preview = nullptr; // takes the rows in the history's place
     Decoder *decoder = nullptr;         // for a source that holds neither rows nor JSON messages
+    std::optional<Work> meanwhile{};    // see Progress
     // For a snapshot.
     Datum scope = 0;
     std::optional<double> max_deleted{};
