@@ -174,8 +174,8 @@ class AsKnown(DatabaseTest):
             self.create()
             self.sql("INSERT INTO live VALUES (1, 'a'); SELECT hevo.track('history', 'live')")
             then = self.now()
-            self.sql(f"SELECT pg_sleep(0.002); {change}; SELECT pg_sleep(0.002)")
-            self.sql("SELECT hevo.seal('history', clock_timestamp())")
+            self.sql(f"SELECT pg_sleep(0.002); {change}")
+            self.sql("SELECT pg_sleep(0.002); SELECT hevo.seal('history', clock_timestamp())")
             self.assert_refused(then, "seal")
 
     def test_what_removes_rows_refuses_earlier_moments(self):

@@ -195,6 +195,10 @@ class ChangedKeys(GuardTest):
         self.load("debezium", *self.OLD, self.DELETES[0], logged("d", None, 9, 21, "postgresql", 2))
         self.assertEqual(self.load("debezium", self.INSERTS[0]).rejected, 1)
 
+    def test_a_history_with_no_key_has_no_former_one(self):
+        self.sql("DROP TABLE h; SELECT hevo.create_history('h', 'shape', id_strategy => 'none')")
+        self.assertEqual(self.load("debezium", *self.OLD, self.INSERTS[0]).rejected, 1)
+
     def test_it_can_be_sent_again_once_the_former_key_is_erased(self):
         self.load("debezium", *self.OLD, self.DELETES[0], self.INSERTS[0])
         self.sql("""SELECT hevo.erase('h', '{"id": 1}')""")

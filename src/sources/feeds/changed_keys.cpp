@@ -28,7 +28,7 @@ void ChangedKeys::search_history() {
 }
 
 void ChangedKeys::add_delete(const Event &deletion) {
-    Entry *entry = deletion.is_in_a_log() ? find(deletion) : nullptr;
+    Entry *entry = deletion.is_in_a_log() && !history_.key.empty() ? find(deletion) : nullptr;
     if (entry == nullptr)
         return;
     if (entry->deletion != nullptr) {

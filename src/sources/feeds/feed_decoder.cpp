@@ -167,7 +167,7 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
     add_omitted(change, draft);
     std::optional<Event> event = event_of(change, draft);
 
-    if (event && change.may_end_key_change && !former && leaves_unchanged(draft) && !history.key.empty())
+    if (event && change.may_end_key_change && !former && leaves_unchanged(draft))
         former = changed_keys().delete_before(*event);
     if (former && !(event && same_identity(history, former->cells, event->cells))) {
         Event &deletion = events.push(*former);
