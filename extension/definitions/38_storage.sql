@@ -200,11 +200,13 @@ BEGIN
         UPDATE hevo_internal.own_settings
         SET sealed_before = NULL, log_begins_at = clock_timestamp()
         WHERE id = settings.id;
+        PERFORM hevo_internal.record_prune(settings.history, '-infinity');
     ELSE
         EXECUTE format('DELETE FROM %s m WHERE (SELECT %s FROM (SELECT %s) typed)', memos,
             coalesce(pg_get_partition_constraintdef(truncated), 'true'),
             (SELECT string_agg(format('m.%1$I::%2$s AS %1$I', c.name, c.declaration), ', ')
              FROM hevo_internal.columns_of(truncated) c WHERE c.name = ANY (hevo_internal.identity_columns(settings))));
+        PERFORM hevo_internal.record_truncated_partition(settings.history);
         UPDATE hevo_internal.own_settings SET pruned_at = clock_timestamp() WHERE id = settings.id;
     END IF;
 END $$;

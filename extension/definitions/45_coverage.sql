@@ -20,6 +20,23 @@ RETURNS void
 CREATE OR REPLACE FUNCTION hevo_internal.record_prune(history regclass, before timestamptz) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_record_prune' LANGUAGE c STRICT;
 
+CREATE OR REPLACE FUNCTION hevo_internal.record_truncated_partition(history regclass) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_record_truncated_partition' LANGUAGE c STRICT;
+
+-- A column that was untracked or excluded has a past only from now on, and a tracked table must first be copied for it.
+CREATE OR REPLACE FUNCTION hevo_internal.cover_newly_tracked(old hevo_internal.settings) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    new hevo_internal.settings := hevo_internal.settings_to_read(old.history);
+BEGIN
+    IF NOT new.exclude @> old.exclude THEN
+        PERFORM hevo.track(new.history, t.source_table) FROM hevo_internal.feeding_tables(new) t WHERE t.tracks;
+        new := hevo_internal.settings_to_read(old.history);
+    END IF;
+    PERFORM hevo_internal.begin_column_coverage(new.history, name) FROM unnest(hevo_internal.tracked_columns(new)) name
+    WHERE name = ANY (old.untracked || old.exclude);
+END $$;
+
 CREATE OR REPLACE FUNCTION hevo_internal.coverage(history regclass) RETURNS tstzmultirange
     AS 'MODULE_PATHNAME', 'hevo_coverage' LANGUAGE c STABLE STRICT;
 

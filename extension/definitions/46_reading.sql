@@ -62,6 +62,36 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION hevo.diff IS 'the records that differ between two instants';
 
+-- The steps of an audited history that share their millisecond with another of their record.
+CREATE OR REPLACE FUNCTION hevo_internal.shared_steps(history regclass, since timestamptz, until timestamptz)
+RETURNS TABLE (key jsonb, at timestamptz, changed text[], before jsonb, after jsonb, load_id bigint)
+    AS 'MODULE_PATHNAME', 'hevo_shared_steps' LANGUAGE c STABLE STRICT;
+
+CREATE OR REPLACE FUNCTION hevo_internal.record_shared_steps(history regclass, since timestamptz, until timestamptz,
+                                                             VARIADIC identity "any")
+RETURNS TABLE (key jsonb, at timestamptz, changed text[], before jsonb, after jsonb, load_id bigint)
+    AS 'MODULE_PATHNAME', 'hevo_shared_steps' LANGUAGE c STABLE STRICT;
+
+-- One version cannot name the actors of several transactions, so their steps take its place.
+CREATE OR REPLACE FUNCTION hevo_internal.with_shared_steps(changes text, settings hevo_internal.settings,
+                                                           of_one_record boolean) RETURNS text
+LANGUAGE sql STABLE
+RETURN format($query$
+    WITH shared AS MATERIALIZED (SELECT step.* FROM %s WITH ORDINALITY step)
+    SELECT key, at, change, changed, before, after, load_id
+    FROM (SELECT *, (after IS NULL)::integer AS place
+          FROM (%s) shown (key, at, change, changed, before, after, load_id)
+          WHERE NOT EXISTS (SELECT FROM shared WHERE (shared.at, shared.key) = (shown.at, shown.key))
+          UNION ALL
+          SELECT key, at, hevo_internal.change_name(before, after), changed, before, after, load_id, ordinality
+          FROM shared) steps
+    ORDER BY at, key, place
+    $query$,
+    CASE WHEN of_one_record THEN format('%s, hevo_internal.record_shared_steps($4, $2, $3, %s)',
+                                        hevo_internal.wanted_record(settings), hevo_internal.wanted_identity(settings))
+         ELSE 'hevo_internal.shared_steps($4, $2, $3)' END,
+    changes);
+
 CREATE OR REPLACE FUNCTION hevo.changes(history regclass, record jsonb DEFAULT NULL, since timestamptz DEFAULT NULL,
                                         until timestamptz DEFAULT NULL)
 RETURNS TABLE (key jsonb, at timestamptz, change text, changed text[], before jsonb, after jsonb, load_id bigint)
@@ -71,13 +101,14 @@ SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'he
 DECLARE
     settings hevo_internal.settings := hevo_internal.open_to_read(history);
     condition text := 'true';
+    query text;
 BEGIN
     IF record IS NOT NULL THEN
         record := hevo_internal.resolve_record(settings, record);
         condition := hevo_internal.is_wanted('h', settings);
     END IF;
     -- Each version is one step, and a second if a delete ended it. Only those that began or ended in time are read.
-    RETURN QUERY EXECUTE format($query$
+    query := format($query$
         SELECT v.key, step.at, hevo_internal.change_name(data.before, data.after),
                hevo_internal.changed_columns($4, step.before, step.after), data.before, data.after, step.load_id
         FROM (SELECT %2$s AS key, coalesce(h.*) AS version,
@@ -99,7 +130,11 @@ BEGIN
         ORDER BY step.at, v.key, data.after IS NULL
         $query$, history, hevo_internal.json_of('h', hevo_internal.key_columns(settings)),
         hevo_internal.identity_of('h', settings), condition, hevo_internal.data_of('step.before', settings),
-        hevo_internal.data_of('step.after', settings))
+        hevo_internal.data_of('step.after', settings));
+    IF settings.audit AND NOT row_security_active(history) THEN
+        query := hevo_internal.with_shared_steps(query, settings, record IS NOT NULL);
+    END IF;
+    RETURN QUERY EXECUTE query
     USING record, coalesce(since, '-infinity'), coalesce(until, 'infinity'), history,
           coalesce(since, '-infinity') - interval '1 microsecond';
 END $$;

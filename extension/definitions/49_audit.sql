@@ -64,6 +64,61 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION hevo.events IS 'every event in [since, until), of one record or of all, whatever it changed';
 
+CREATE OR REPLACE FUNCTION hevo_internal.steps(history regclass, since timestamptz, until timestamptz, transaction text)
+RETURNS TABLE (at timestamptz, transaction_id text, actor text, key jsonb, changed text[], before jsonb, after jsonb)
+    AS 'MODULE_PATHNAME', 'hevo_steps' LANGUAGE c STABLE;
+
+CREATE OR REPLACE FUNCTION hevo.trail(since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                      transaction text DEFAULT NULL)
+RETURNS TABLE (at timestamptz, transaction_id text, actor text, history regclass, key jsonb, change text,
+               changed text[], before jsonb, after jsonb)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
+SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'hex' SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    WITH readable AS MATERIALIZED (
+        SELECT s.history::regclass FROM hevo_internal.readable_settings s
+        WHERE s.audit AND NOT row_security_active(s.history))
+    SELECT step.at, step.transaction_id, step.actor, readable.history, step.key,
+           hevo_internal.change_name(step.before, step.after), step.changed, step.before, step.after
+    FROM readable, hevo_internal.steps(readable.history, since, until, transaction) WITH ORDINALITY step
+    ORDER BY step.at, readable.history, step.ordinality;
+END $$;
+COMMENT ON FUNCTION hevo.trail IS 'what each transaction in [since, until) did to each record of the audited histories';
+
+-- Only a superuser may make an index in this schema. Anyone may call this: it acts only where they are missing.
+CREATE OR REPLACE FUNCTION hevo_internal.index_audited_memos(history regclass) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := (SELECT s FROM hevo_internal.settings s
+                                        WHERE s.history = index_audited_memos.history AND s.audit);
+    memos regclass := to_regclass(hevo_internal.memo_table(settings));
+BEGIN
+    IF memos IS NOT NULL AND to_regclass(hevo_internal.memo_table(settings) || '_time') IS NULL THEN
+        EXECUTE format('CREATE INDEX memory_%1$s_transaction ON %2$s (__hevo__transaction COLLATE "C");
+                        CREATE INDEX memory_%1$s_time ON %2$s (__hevo_memo_millisecond)',
+                       hevo_internal.compact_id(settings), memos);
+    END IF;
+END $$;
+
+-- With these, the cost of hevo.trail and hevo.revert follows the answer: see src/read/steps.h.
+CREATE OR REPLACE FUNCTION hevo_internal.index_audit_trail(history regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    definition text;
+BEGIN
+    FOR definition IN
+        SELECT name || collating
+        FROM (VALUES ('__hevo__transaction', ' COLLATE "C"'), ('__hevo__valid_from', '')) wanted (name, collating)
+        WHERE NOT EXISTS (SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (indrelid, indkey[0])
+                          WHERE indrelid = history AND attname = name AND indpred IS NULL
+                            AND indcollation[0] IN (0, '"C"'::regcollation))
+    LOOP
+        EXECUTE format('CREATE INDEX ON %s (%s)', history, definition);
+    END LOOP;
+    PERFORM hevo_internal.index_audited_memos(history);
+END $$;
+
 -- The two columns are data columns, so the memo table has them too. The setting makes loads carry them.
 CREATE OR REPLACE FUNCTION hevo_internal.start_audit(settings hevo_internal.settings) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -80,4 +135,5 @@ BEGIN
         END IF;
     END LOOP;
     UPDATE hevo_internal.own_settings s SET audit = true WHERE s.id = settings.id;
+    PERFORM hevo_internal.index_audit_trail(settings.history);
 END $$;

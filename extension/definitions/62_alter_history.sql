@@ -143,7 +143,7 @@ BEGIN
         skew = new.skew, local_columns = new.local_columns, optional = new.optional, time_zone = new.time_zone,
         dropped_columns = new.dropped_columns
     WHERE s.id = old.id;
-    IF new.audit AND old.audit IS NULL THEN
+    IF audit THEN
         PERFORM hevo_internal.start_audit(new);
     END IF;
     IF new.long_key <> old.long_key THEN
@@ -152,6 +152,7 @@ BEGIN
     IF hevo_internal.tracked_columns(new) <> hevo_internal.tracked_columns(old) THEN
         PERFORM hevo_internal.excuse_payload_ids(new);
     END IF;
+    PERFORM hevo_internal.cover_newly_tracked(old);
 END $$;
 COMMENT ON FUNCTION hevo.alter_history IS
     'change a history''s settings for later loads; null keeps a setting, and '''' clears a name';

@@ -1,4 +1,17 @@
 
+-- A condition for the memos `m` that an audit trail needs for ever: all those of a record's millisecond in which a
+-- named actor or transaction deleted it, or was overtaken.
+CREATE OR REPLACE FUNCTION hevo_internal.is_in_trail(settings hevo_internal.settings) RETURNS text
+LANGUAGE sql STABLE
+RETURN CASE WHEN (settings).audit THEN format($condition$
+    EXISTS (SELECT FROM (SELECT k.ctid, bool_or(coalesce(k.__hevo__actor, k.__hevo__transaction) IS NOT NULL
+                                                AND (k.__hevo_op_type = 'D' OR k.__hevo_memo_echo IS NOT TRUE
+                                                                               AND k.__hevo_memo_began IS NOT TRUE))
+                                        OVER (PARTITION BY %s, k.__hevo_memo_millisecond)
+                         FROM %s k WHERE isfinite(k.__hevo_memo_millisecond)) memo (place, is_needed)
+            WHERE is_needed AND place = m.ctid)
+    $condition$, hevo_internal.identity_of('k', settings), hevo_internal.memo_table(settings)) ELSE 'false' END;
+
 -- Loads read memos and markers only from the millisecond of their oldest event on, and take the state before it from
 -- the versions. So once older events are refused, older memos and markers can go.
 CREATE OR REPLACE FUNCTION hevo.seal(history regclass, before timestamptz) RETURNS void
@@ -16,11 +29,13 @@ BEGIN
             HINT = 'Give a time that has passed.';
     END IF;
 
+    -- The seal is all that tells how far an earlier release has pruned, so note that before it moves.
+    PERFORM hevo_internal.record_prune(history, '-infinity');
     UPDATE hevo_internal.own_settings s SET sealed_before = greatest(s.sealed_before, nullif(boundary, '-infinity'))
     WHERE s.id = settings.id;
-    EXECUTE format('DELETE FROM %s WHERE CASE WHEN isfinite(__hevo_memo_millisecond) THEN __hevo_memo_millisecond
-                                              ELSE __hevo__source_modified_at END < $1',
-                   hevo_internal.memo_table(settings))
+    EXECUTE format('DELETE FROM %s m WHERE CASE WHEN isfinite(__hevo_memo_millisecond) THEN __hevo_memo_millisecond
+                                                ELSE __hevo__source_modified_at END < $1 AND NOT %s',
+                   hevo_internal.memo_table(settings), hevo_internal.is_in_trail(settings))
     USING boundary;
     DELETE FROM hevo_internal.own_markers m WHERE m.history = settings.id AND m.at < boundary;
 END $$;
@@ -48,6 +63,9 @@ BEGIN
     PERFORM hevo_internal.check_sees_every_row(history);
     removed := hevo_internal.remove_versions_under(caller_path, history, 'NOT hevo_internal.ends_after(r.*, $1)',
                                                    date_trunc('milliseconds', before, 'UTC') - interval '1 microsecond');
+    EXECUTE format('DELETE FROM %s WHERE isfinite(__hevo_memo_millisecond) AND __hevo_memo_millisecond < $1',
+                   hevo_internal.memo_table(hevo_internal.settings_to_read(history)))
+    USING date_trunc('milliseconds', before, 'UTC');
     UPDATE hevo_internal.own_settings s SET pruned_at = clock_timestamp()
     WHERE s.history = prune.history AND removed > 0;
     PERFORM hevo_internal.record_prune(history, before);

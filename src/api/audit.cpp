@@ -1,4 +1,4 @@
-// hevo.as_known, and what hevo.touched and hevo.events need of the memo table.
+// hevo.as_known, and what hevo.touched, hevo.events, hevo.trail and hevo.changes need of the memo table.
 
 #include "api/call.h"
 #include "catalog/cache.h"
@@ -8,6 +8,7 @@
 #include "pg/visibility.h"
 #include "read/as_known.h"
 #include "read/events.h"
+#include "read/steps.h"
 
 namespace hevo {
 namespace {
@@ -46,12 +47,35 @@ Cell key_of(const History &history, const Cell *cells) {
 }
 
 // An event's own untracked values are not kept.
-Cell data_of(const History &history, const Event &event) {
-    if (event.is_delete())
+Cell data_of(const History &history, const Cell *cells) {
+    if (cells == nullptr)
         return {};
-    return as_object(history, event.cells, [&](int column) {
+    return as_object(history, cells, [&](int column) {
         return history.roles[column] == Role::Tracked || history.is_key_column(column);
     });
+}
+
+// As hevo.changes shows a version.
+Cell all_data_of(const History &history, const Cell *cells) {
+    return cells != nullptr ? as_object(history, cells, [&](int column) { return column != history.id_column; })
+                            : Cell{};
+}
+
+Cell changed_in(const History &history, const Step &step) {
+    Vector<const char *> names = make_vector<const char *>();
+    for (int column = 0; column < history.columns.size(); column++)
+        if (changes_column(history, step, column))
+            names.push(history.column_names[column]);
+    return step.is_update() ? Cell::of(text_array(names)) : Cell{};
+}
+
+const History &open_with_trail(Oid table) {
+    const History &history = open_to_audit(table);
+    if (!history.audit)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("history %s has no audit trail", history.name),
+                errhint("Begin one with hevo.alter_history and audit => true."));
+    return history;
 }
 
 template <std::size_t kWidth> void put_row(ReturnSetInfo &result, const std::array<Cell, kWidth> &cells) {
@@ -108,9 +132,43 @@ HEVO_FUNCTION(hevo_events) {
         const Cell op = Cell::of(text_datum({reinterpret_cast<const char *>(&event.op), 1}));
         const Cell actor = history.audit ? event.cells[history.audit->actor] : Cell{};
         const Cell transaction = history.audit ? event.cells[history.audit->transaction] : Cell{};
-        put_row(result, std::array{key_of(history, event.cells), cell_of(event.time), op, data_of(history, event),
-                                   actor, transaction, cell_of(event.sequence), load_cell(event.load)});
+        put_row(result, std::array{key_of(history, event.cells), cell_of(event.time), op,
+                                   data_of(history, event.is_delete() ? nullptr : event.cells), actor, transaction,
+                                   cell_of(event.sequence), load_cell(event.load)});
     });
+    return 0;
+}
+
+HEVO_FUNCTION(hevo_steps) {
+    enum Argument { kHistory, kSince, kUntil, kTransaction };
+    const History &history = open_with_trail(history_argument(fcinfo));
+    const StepFilter filter{PG_ARGISNULL(kSince) ? kDawn : PG_GETARG_TIMESTAMPTZ(kSince),
+                            PG_ARGISNULL(kUntil) ? kNever : PG_GETARG_TIMESTAMPTZ(kUntil),
+                            PG_ARGISNULL(kTransaction) ? Cell{}
+                                                       : Cell::of(PointerGetDatum(PG_GETARG_TEXT_P(kTransaction)))};
+    ReturnSetInfo &result = begin_result(fcinfo);
+    each_step(history, filter, [&](const Step &step) {
+        put_row(result,
+                std::array{cell_of(step.last.time), step.last.cells[history.audit->transaction],
+                           step.last.cells[history.audit->actor], key_of(history, step.last.cells),
+                           changed_in(history, step), data_of(history, step.before), data_of(history, step.after)});
+    });
+    return 0;
+}
+
+HEVO_FUNCTION(hevo_shared_steps) {
+    enum Argument { kHistory, kSince, kUntil, kIdentity };
+    const History &history = open_with_trail(PG_GETARG_OID(kHistory));
+    const Cell *record = PG_NARGS() > kIdentity ? record_argument(fcinfo, history, kIdentity) : nullptr;
+    ReturnSetInfo &result = begin_result(fcinfo);
+    if (history.identity.empty())
+        return 0;
+    each_shared_step(
+        history, record, PG_GETARG_TIMESTAMPTZ(kSince), PG_GETARG_TIMESTAMPTZ(kUntil), [&](const Step &step) {
+            put_row(result, std::array{key_of(history, step.last.cells), cell_of(millisecond_of(step.last.time)),
+                                       changed_in(history, step), all_data_of(history, step.before),
+                                       all_data_of(history, step.after), load_cell(step.last.load)});
+        });
     return 0;
 }
 

@@ -60,6 +60,11 @@ HEVO_FUNCTION(hevo_record_prune) {
     PG_RETURN_VOID();
 }
 
+HEVO_FUNCTION(hevo_record_truncated_partition) {
+    record_truncated_partition(loadable_history(fcinfo));
+    PG_RETURN_VOID();
+}
+
 HEVO_FUNCTION(hevo_coverage) {
     check_may_read(PG_GETARG_OID(0));
     return Coverage(PG_GETARG_OID(0)).as_multirange();

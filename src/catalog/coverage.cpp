@@ -201,6 +201,13 @@ void record_prune(Oid history, Time before) {
         store(*id, {Cause::Pruned, kDawn, std::max(start_of_version(before), pruned_before(history))});
 }
 
+void record_truncated_partition(Oid history) {
+    record_prune(history, kDawn); // or it would pass for an earlier release's prune
+    if (const std::optional<pg_uuid_t> id = find_history_id(history);
+        id && (synced_until(*id) || !trackings_into(history).empty()))
+        store(*id, {Cause::NotBegun, kDawn, kNever});
+}
+
 Time pruned_before(Oid history) {
     const std::optional<pg_uuid_t> id = find_history_id(history);
     return id ? pruned_before(*id, stored_lapses(*id)) : kDawn;

@@ -55,6 +55,8 @@ void begin_column_coverage(Oid history, const char *column, Time at);
 void record_added_column(Oid history, const char *name, Time at);
 
 void record_prune(Oid history, Time before);
+// A history that tracks or follows has then lost all its past, and is not covered until its next copy.
+void record_truncated_partition(Oid history);
 
 // kDawn if it was never pruned, or is no history.
 Time pruned_before(Oid history);

@@ -82,14 +82,28 @@ uint64 key_value_hash(const History &history, const IdentityColumn &identity, Da
                : seed;
 }
 
+int compare_values_of(const Column &column, Value left, Value right) {
+    if (column.base_type == NUMERICOID)
+        return DatumGetInt32(DirectFunctionCall2(numeric_cmp, left, right));
+    return compare_as_dumped(column, left, right);
+}
+
 } // namespace
+
+Column column_of_type(Oid type) {
+    Column column;
+    column.base_type = getBaseType(type);
+    get_typlenbyval(type, &column.length, &column.by_value);
+    return column;
+}
+
+bool same_cell(const Column &column, const Cell &left, const Cell &right) {
+    return left.state == right.state && (!left.is_set() || compare_values_of(column, left.value, right.value) == 0);
+}
 
 int HistorySchema::compare_values(int column, Value left, Value right) const {
     CHECK_FOR_INTERRUPTS();
-    const Column &definition = history_.columns[column];
-    if (definition.base_type == NUMERICOID)
-        return DatumGetInt32(DirectFunctionCall2(numeric_cmp, left, right));
-    return compare_as_dumped(definition, left, right);
+    return compare_values_of(history_.columns[column], left, right);
 }
 
 bool HistorySchema::same_spelling(const Cell *left, const Cell *right) const {

@@ -18,6 +18,10 @@ private:
     const History &history_;
 };
 
+// The same rule, for values that are no history's.
+Column column_of_type(Oid type);
+bool same_cell(const Column &column, const Cell &left, const Cell &right);
+
 bool same_identity(const History &history, const Cell *left, const Cell *right);
 // Columns of a type that cannot be hashed are left out.
 uint64 identity_hash(const History &history, const Cell *cells);

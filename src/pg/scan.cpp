@@ -33,6 +33,29 @@ void scan_leaves(Oid table, Snapshot snapshot, int width,
     table_close(root, NoLock);
 }
 
+// As the planner has it: an index that was built over broken HOT chains does not serve older snapshots.
+bool is_usable(Relation index) {
+    return !index->rd_index->indcheckxmin ||
+           TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data), TransactionXmin);
+}
+
+// A B-tree that begins with the column, and orders it as a catalog's would. InvalidOid if there is none.
+Oid index_on(Relation table, AttrNumber column) {
+    const Oid family =
+        lookup_type_cache(get_atttype(RelationGetRelid(table), column), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+    const List *indexes = RelationGetIndexList(table);
+    Oid found = InvalidOid;
+    for (int i = 0; i < list_length(indexes) && !OidIsValid(found); i++) {
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        if (index->rd_index->indisvalid && is_usable(index) && index->rd_index->indkey.values[0] == column &&
+            index->rd_opfamily[0] == family && RelationGetIndexPredicate(index) == NIL &&
+            (!OidIsValid(index->rd_indcollation[0]) || index->rd_indcollation[0] == C_COLLATION_OID))
+            found = RelationGetRelid(index);
+        index_close(index, NoLock);
+    }
+    return found;
+}
+
 } // namespace
 
 ReadView ReadView::latest() {
@@ -87,6 +110,35 @@ void scan_table(Oid table, const ReadView &view, RowVisitor visit, int width) {
         row->tts_tid = stored->tts_tid;
         visit(row);
     });
+}
+
+void search_table(Oid table, const ReadView &view, const char *column, std::initializer_list<Comparison> comparisons,
+                  RowVisitor visit) {
+    Relation root = table_open(table, AccessShareLock);
+    TupleTableSlot *mapped = MakeSingleTupleTableSlot(RelationGetDescr(root), &TTSOpsVirtual);
+    MemoryContext per_row = new_context("hevo scanned row");
+    each_leaf(table, [&](Relation leaf) {
+        const AttrNumber attribute = get_attnum(RelationGetRelid(leaf), column);
+        std::array<ScanKeyData, 2> keys{};
+        int count = 0;
+        for (const Comparison &comparison : comparisons)
+            ScanKeyInit(&keys[count++], attribute, comparison.strategy, comparison.function, comparison.value);
+        TupleConversionMap *to_root = convert_tuples_by_name(RelationGetDescr(leaf), RelationGetDescr(root));
+        const Oid index = index_on(leaf, attribute);
+        SysScanDesc scan = systable_beginscan(leaf, index, OidIsValid(index), view.snapshot(), count, keys.data());
+        while (systable_getnext(scan) != nullptr) {
+            CHECK_FOR_INTERRUPTS();
+            slot_getallattrs(scan->slot);
+            in_context(per_row, [&] {
+                visit(to_root != nullptr ? execute_attr_map_slot(to_root->attrMap, scan->slot, mapped) : scan->slot);
+            });
+            MemoryContextReset(per_row);
+        }
+        systable_endscan(scan);
+    });
+    MemoryContextDelete(per_row);
+    ExecDropSingleTupleTableSlot(mapped);
+    table_close(root, NoLock);
 }
 
 void scan_share(Oid table, ParallelTableScanDesc shared, RowVisitor visit, int width) {

@@ -50,7 +50,17 @@ constexpr int kAllColumns = MaxHeapAttributeNumber;
 // The visitor's allocations last until the next row.
 void scan_table(Oid table, const ReadView &view, RowVisitor visit, int width = kAllColumns);
 
-// The same, for the rows of a plain table that fall to this process in a parallel scan.
+struct Comparison {
+    StrategyNumber strategy;
+    RegProcedure function; // of the column's own operator class; text is compared as bytes
+    Datum value;
+};
+
+// The same, for the rows that pass one or two comparisons of a column. It uses an index on that column if there is one.
+void search_table(Oid table, const ReadView &view, const char *column, std::initializer_list<Comparison> comparisons,
+                  RowVisitor visit);
+
+// As scan_table(), for the rows of a plain table that fall to this process in a parallel scan.
 void scan_share(Oid table, ParallelTableScanDesc shared, RowVisitor visit, int width);
 
 // In bytes, with its partitions but without its indexes and TOAST tables.

@@ -10,7 +10,7 @@
 namespace hevo {
 namespace {
 
-// A delete that has no memo: it came from a marker, with an adopted table, or before a seal.
+// A delete that has no memo: it came from a marker or with an adopted table, or a seal has freed it.
 Event unremembered_delete(const History &history, const Version &version) {
     const Span<Cell> cells = make_array<Cell>(history.columns.size());
     for (int column = 0; column < cells.size(); column++)
@@ -28,24 +28,6 @@ Event unremembered_delete(const History &history, const Version &version) {
     return event;
 }
 
-void visit_millisecond(const History &history, Store &store, const StoredMillisecond &stored,
-                       Callback<const Event &> visit) {
-    Events events(store.arena());
-    recall_own(HistorySchema(history), store, stored, events);
-    events.remove_if(
-        [](const Event *event) { return event->origin == Origin::Transfer || event->origin == Origin::Rejected; });
-    std::sort(events.begin(), events.end(),
-              [](const Event *left, const Event *right) { return left->arrival < right->arrival; });
-    if (stored.shown != nullptr && stored.outlasting() == nullptr && (events.empty() || !events.back()->is_delete()))
-        events.push(store.arena().copy(unremembered_delete(history, *stored.shown)));
-    // A snapshot's time is cut to the millisecond, though it comes after all else in it.
-    Time latest = kDawn;
-    for (Event *event : events) {
-        latest = event->time = std::max(latest, event->time);
-        visit(*event);
-    }
-}
-
 void add_visits(const History &history, Time first, Time until, SortedEvents &visits) {
     const auto add = [&](const Cell *record, Time millisecond) {
         if (millisecond != kRetired && millisecond >= first && millisecond < until)
@@ -60,6 +42,21 @@ void add_visits(const History &history, Time first, Time until, SortedEvents &vi
 }
 
 } // namespace
+
+Span<Event *> events_in(const History &history, Store &store, const StoredMillisecond &stored) {
+    Events events(store.arena());
+    recall_own(HistorySchema(history), store, stored, events);
+    events.remove_if([](const Event *event) { return event->origin == Origin::Rejected; });
+    std::sort(events.begin(), events.end(),
+              [](const Event *left, const Event *right) { return left->arrival < right->arrival; });
+    if (stored.shown != nullptr && stored.outlasting() == nullptr && (events.empty() || !events.back()->is_delete()))
+        events.push(store.arena().copy(unremembered_delete(history, *stored.shown)));
+    // A snapshot's time is cut to the millisecond, though it comes after all else in it.
+    Time latest = kDawn;
+    for (Event *event : events)
+        latest = event->time = std::max(latest, event->time);
+    return events;
+}
 
 void each_event(const History &history, const Cell *record, Time since, Time until, Callback<const Event &> visit) {
     const auto visit_if_in_time = [&](const Event &event) {
@@ -88,7 +85,9 @@ void each_event(const History &history, const Cell *record, Time since, Time unt
             return record != nullptr ? timeline.first_stored_from(millisecond) : due.next_millisecond();
         };
         for (Time at = next_from(first); at < until; at = next_from(at + kMillisecond))
-            visit_millisecond(history, store, timeline.stored_at(at), visit_if_in_time);
+            for (const Event *event : events_in(history, store, timeline.stored_at(at)))
+                if (event->origin != Origin::Transfer)
+                    visit_if_in_time(*event);
     });
     progress.finish();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/history.h"
+#include "core/memos.h"
 #include "pg/guard.h"
 
 namespace hevo {
@@ -9,6 +10,9 @@ namespace hevo {
 // Those from `since` up to but not including `until`, of one record or, with nullptr, of all. Each record's come in
 // order. A snapshot or a truncate gives an event only where it began or ended a version.
 void each_event(const History &history, const Cell *record, Time since, Time until, Callback<const Event &> visit);
+
+// One record's events of one millisecond, in order, and in the store's arena.
+Span<Event *> events_in(const History &history, Store &store, const StoredMillisecond &stored);
 
 // Finds the load whose delete ended a version, which the version itself does not record.
 // As the running statement sees the history. Empty if no delete is remembered, and kNoLoad for a tracked one.

@@ -34,8 +34,8 @@ SELECT FROM hevo.load_snapshot('plans', query => $$SELECT 4 id, 'a' plan$$, at =
 SELECT FROM hevo.load('plans', query => $$SELECT 3 id, 'b' plan, 'robot' __hevo__actor$$, at => '2024-02-02');
 SELECT is(told('plans', '{"id": 3}'), 'U:a:clerk U:b:robot R:a D', 'nobody is named for what a snapshot did');
 SELECT hevo.seal('plans', '2024-01-10');
-SELECT is(told('plans', '{"id": 1}'), 'I:a:clerk:t1 U:x:auditor U:a:robot:t2 U:c:robot:t4 D',
-          'nor for a delete that a seal has freed');
+SELECT is(told('plans', '{"id": 1}'), 'I:a:clerk:t1 U:x:auditor U:a:robot:t2 U:b:clerk:t3 U:c:robot:t4 D:manager:t5',
+          'a seal keeps who deleted, and who was overtaken');
 SELECT hevo.erase('plans', '{"id": 3}');
 SELECT is(told('plans', '{"id": 3}'), NULL, 'an erased record has no events');
 

@@ -18,14 +18,15 @@ SELECT bag_eq($$SELECT proname::text FROM functions WHERE (prosecdef OR lanname 
               'PL/pgSQL pins its search_path, unless it qualifies every name');
 SELECT bag_eq('SELECT proname::text FROM functions WHERE prosecdef',
               ARRAY['create_memo_table', 'create_memo_index', 'mirror_alteration', 'mirror_drops',
-                    'mirror_renamed_enum', 'copy_settings', 'revive_histories', 'outdate_derived_histories'],
+                    'mirror_renamed_enum', 'copy_settings', 'revive_histories', 'outdate_derived_histories',
+                    'index_audited_memos'],
               'few functions run with raised rights');
 SELECT is_empty($$SELECT proname FROM functions WHERE provolatile = 'v' AND proparallel <> 'u'$$,
                 'no volatile function runs in parallel');
 SELECT set_eq($$SELECT proname || ' ' || provolatile::text || proparallel::text FROM functions
                 WHERE pronamespace = 'hevo'::regnamespace AND provolatile <> 'v'$$,
               ARRAY['valid_at is', 'valid_during is', 'period is', 'id ss', 'as_of sr', 'series su',
-                    'diff su', 'changes su', 'verify su', 'as_known su', 'touched su', 'events su'],
+                    'diff su', 'changes su', 'verify su', 'as_known su', 'touched su', 'events su', 'trail su'],
               'only the functions that write nothing are stable or immutable');
 SELECT is_empty($$SELECT relname FROM pg_class WHERE relnamespace = 'hevo_internal'::regnamespace AND relkind = 'r'
                   AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE')$$, 'the tables are private');
