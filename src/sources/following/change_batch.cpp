@@ -241,6 +241,7 @@ void ChangeBatch::load(const Follow &follow, int64 last_sequence, Work meanwhile
     ChangeDecoder decoder(table_, layouts_, loaded_sequence, last_sequence);
     decoder.load(follow, source, [&](Request &request) {
         request.meanwhile = meanwhile;
+        request.is_sole_writer = true;
         load_changes(request);
     });
     if (const char *damage = find_local_damage(table_.history))

@@ -76,10 +76,12 @@ Time widest_skew_with(const History &history, const Survey &batch, LoadId load) 
     return std::max(stored, *batch.widest_skew);
 }
 
-Tally merge_changes(Intake &intake, bool is_preview) {
+Tally merge_changes(Intake &intake, const Request &request) {
     const History &history = intake.history();
     SortedEvents events(history);
     KeyLocks locks(history, KeyLocks::IfLarge::LockWholeHistory);
+    if (request.is_sole_writer)
+        locks.add_all_keys();
     Survey batch;
     intake.reader().read([&](const Event &event) {
         batch.add(event);
@@ -94,7 +96,7 @@ Tally merge_changes(Intake &intake, bool is_preview) {
         return {};
 
     intake.progress().enter(Progress::Phase::Waiting);
-    if (!is_preview)
+    if (request.preview == nullptr)
         locks.acquire();
     const Time skew = widest_skew_with(history, batch, intake.entry().id);
     // The log can set an event at odds with a truncate of any age, and a snapshot row can move one of any age.
@@ -115,7 +117,7 @@ Tally merge_changes(Intake &intake, bool is_preview) {
 
 LoadEntry load_changes(const Request &request) {
     Intake intake(request, LoadKind::Changes);
-    return intake.run(nullptr, [&](Tally &tally) { tally = merge_changes(intake, request.preview != nullptr); });
+    return intake.run(nullptr, [&](Tally &tally) { tally = merge_changes(intake, request); });
 }
 
 } // namespace hevo

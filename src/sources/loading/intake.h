@@ -27,6 +27,7 @@ struct Request {
     Tuplestorestate *preview = nullptr; // takes the rows in the history's place
     Decoder *decoder = nullptr;         // for a source that holds neither rows nor JSON messages
     std::optional<Work> meanwhile{};    // see Progress
+    bool is_sole_writer = false;        // so it locks the whole history, which costs less than its keys
     // For a snapshot.
     Datum scope = 0;
     std::optional<double> max_deleted{};
