@@ -16,7 +16,7 @@ KnownMarkers &KnownMarkers::of(const History &history, Time at, Time first, Time
             std::tie(first, last) = std::pair(std::min(first, known->first_), std::max(last, known->last_));
         MemoryContextDelete(std::exchange(known, nullptr)->context_);
     }
-    MemoryContext context = new_context("hevo known markers");
+    MemoryContext context = new_context("hevo history markers");
     known = in_context(context, [&] { return make<KnownMarkers>(history, at, first, last); });
     MemoryContextSetParent(context, GetMemoryChunkContext(const_cast<History *>(&history)));
     return *known;
