@@ -108,6 +108,10 @@ RETURN format('SELECT greatest(
          FROM %2$s r WHERE %3$s AND isfinite(r.__hevo_memo_millisecond)))',
     (settings).history, hevo_internal.memo_table(settings), condition);
 
+-- See src/engine/safe_time.h.
+CREATE OR REPLACE FUNCTION hevo_internal.next_safe_time(history regclass, clock timestamptz) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'hevo_next_safe_time' LANGUAGE c STRICT;
+
 -- Now, or later if that is what it takes to follow every event and snapshot.
 CREATE OR REPLACE FUNCTION hevo_internal.next_instant(settings hevo_internal.settings) RETURNS timestamptz
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -115,9 +119,8 @@ DECLARE
     newest timestamptz;
 BEGIN
     EXECUTE hevo_internal.newest_event_query(settings, 'true') INTO newest;
-    newest := greatest(newest, (SELECT max(at) FROM hevo_internal.own_markers
-                                WHERE history = settings.id AND NOT retired));
-    RETURN greatest(clock_timestamp(), newest + interval '1 millisecond', settings.sealed_before);
+    RETURN hevo_internal.next_safe_time(settings.history,
+                                        greatest(clock_timestamp(), newest + interval '1 millisecond'));
 END $$;
 
 CREATE OR REPLACE FUNCTION hevo_internal.has_other_ids(settings hevo_internal.settings, OUT answer boolean)

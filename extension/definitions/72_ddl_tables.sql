@@ -44,7 +44,8 @@ BEGIN
         SELECT tgname FROM pg_trigger
         WHERE tgrelid = altered AND tgenabled = 'O'
           AND tgfoid IN ('hevo_internal.truncated()'::regprocedure, 'hevo_internal.settings_changed()'::regprocedure,
-                         'hevo_internal.markers_changed()'::regprocedure)
+                         'hevo_internal.markers_changed()'::regprocedure,
+                         'hevo_internal.copy_changed_settings()'::regprocedure)
     LOOP
         EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', altered::regclass, trigger_name);
     END LOOP;

@@ -52,7 +52,8 @@ def comparisons(bench: Bench) -> Iterator[list[str]]:
     bench.run(f"CREATE TABLE live AS SELECT {DATA_COLUMNS} FROM initial", "ALTER TABLE live ADD PRIMARY KEY (id)",
               "SELECT hevo.track('history', 'live')")
     yield compare(bench, "enable_row_lock_reuse", "UPDATE of a tenth of a tracked table",
-                  lambda: bench.run("VACUUM ANALYZE"), f"BEGIN; {update_of_a_tenth('live')}; ROLLBACK")
+                  lambda: bench.run("VACUUM ANALYZE"),
+                  f"BEGIN; {update_of_a_tenth('live')}; SELECT hevo.flush(); ROLLBACK")
     bench.run("DROP TABLE live")
 
 

@@ -7,6 +7,7 @@
 #include "catalog/tables.h"
 #include "engine/safe_time.h"
 #include "pg/sql.h"
+#include "sources/rows/times.h"
 #include "sources/snapshots/snapshot.h"
 #include "sources/tracking/capture.h"
 #include "sources/tracking/live_table.h"
@@ -145,6 +146,13 @@ HEVO_FUNCTION(hevo_stop_tracking) {
     if (const std::optional<Tracking> tracking = tracking_to_end(fcinfo))
         stop_tracking(*tracking);
     PG_RETURN_VOID();
+}
+
+HEVO_FUNCTION(hevo_next_safe_time) {
+    check_may_read(PG_GETARG_OID(0));
+    const Time clock = PG_GETARG_TIMESTAMPTZ(1);
+    check_event_time(clock);
+    PG_RETURN_TIMESTAMPTZ(next_safe_time(open_history(PG_GETARG_OID(0), AccessShareLock), clock));
 }
 
 HEVO_FUNCTION(hevo_tracked_root) {

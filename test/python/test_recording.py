@@ -277,6 +277,18 @@ class Triggers(TrackedTest):
         self.commit("SET LOCAL session_replication_role = replica; DELETE FROM live WHERE id = 2")
         self.assert_level()
 
+    def test_a_renamed_trigger_is_not_made_twice(self):
+        self.commit(f"ALTER TRIGGER {self.trigger} ON live RENAME TO ours; SELECT hevo.track('past_live', 'live')")
+        self.commit("UPDATE live SET v = 'b'")
+        self.assert_level()
+
+    def test_a_statement_trigger_of_an_older_dump_becomes_a_row_trigger(self):
+        definition = self.value("SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgname = %s", self.trigger)
+        self.sql(definition.replace("CREATE", "CREATE OR REPLACE").replace(
+            "FOR EACH ROW", "REFERENCING OLD TABLE AS hevo_old NEW TABLE AS hevo_new FOR EACH STATEMENT"))
+        self.assertEqual(self.sql("SELECT pg_get_triggerdef(oid), tgenabled FROM pg_trigger WHERE tgname = %s",
+                                  self.trigger), [(definition, "A")])
+
     def test_a_dropped_table_closes_its_records(self):
         self.commit("SET LOCAL hevo.actor = 'admin'; INSERT INTO live VALUES (4, 'a'); DROP TABLE live")
         self.assertEqual(self.events(), [(id, "D", None, "admin") for id in (1, 2, 3)])

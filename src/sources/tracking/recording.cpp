@@ -218,7 +218,7 @@ Event &Recording::strongest(SortedEvents &events) const {
     return *strongest;
 }
 
-void Recording::merge_record(SortedEvents &events, Timeline &timeline, HistoryStore &store, Time moment) const {
+void Recording::merge_record(SortedEvents &events, Timeline &timeline, HistoryStore &store, Time time) const {
     // First, so that a snapshot which is out of date gives a serialization failure, and not a duplicate key.
     const StoredVersion *last = store.last_version_before(kNever);
     Event &event = strongest(events);
@@ -234,7 +234,8 @@ void Recording::merge_record(SortedEvents &events, Timeline &timeline, HistorySt
         event.op = Op::Insert;
     event.arrival = 0;
     event.ingested_at = GetCurrentTransactionStartTimestamp(); // tells apart two transactions of one id
-    event.time = next_safe_time(*history_, moment, store.last_event_time());
+    const Time last_event = store.last_event_time();
+    event.time = last_event < time ? time : next_safe_time(*history_, time, last_event);
     FewEvents stamped(store);
     stamped.add(event);
     timeline.merge(stamped);
@@ -242,8 +243,9 @@ void Recording::merge_record(SortedEvents &events, Timeline &timeline, HistorySt
 
 void Recording::write(Time moment) {
     if (history_ != nullptr) {
+        const Time time = next_safe_time(*history_, moment);
         const auto merge_one = [&](SortedEvents &events, Timeline &timeline, HistoryStore &store) {
-            merge_record(events, timeline, store, moment);
+            merge_record(events, timeline, store, time);
         };
         run_as_feeder(history_table_, role_, [&] {
             keep_in_use(*history_, [&] { Merge{*history_, progress_, moment}.run(*events_, merge_one); });

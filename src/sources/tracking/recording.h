@@ -46,7 +46,7 @@ private:
     void add(Event event, Evidence evidence);
 
     Event &strongest(SortedEvents &events) const;
-    void merge_record(SortedEvents &events, Timeline &timeline, HistoryStore &store, Time moment) const;
+    void merge_record(SortedEvents &events, Timeline &timeline, HistoryStore &store, Time time) const;
     void update_coverage(Time moment) const;
 
     Span<Table> tables_;

@@ -13,7 +13,9 @@ void copy_settings(Oid history) {
 }
 
 void revive_histories() {
-    for (const Datum history : first_column_of("SELECT hevo_internal.revive_histories()"))
+    // Calling the function changes a setting, which costs the session its cached plans.
+    const char *query = "SELECT hevo_internal.revive_histories() WHERE EXISTS (SELECT hevo_internal.settings_copies())";
+    for (const Datum history : first_column_of(query))
         for (const Tracking &tracking : trackings_into(DatumGetObjectId(history))) {
             CacheInvalidateRelcacheByRelid(tracking.history); // so that a rollback takes it out of our caches again
             LockRelationOid(tracking.live, AccessShareLock);

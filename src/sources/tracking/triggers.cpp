@@ -34,9 +34,15 @@ pg_uuid_t id_of(const Tracking &tracking) {
     return *id;
 }
 
-const char *trigger_name(const Watched &watched, const pg_uuid_t &id) {
-    return psprintf("hevo_%s_%s", watched.word,
-                    c_string(view_of(hex_text({reinterpret_cast<const char *>(id.data), UUID_LEN}))));
+// That of the table's present trigger, if it has one, which its owner may have renamed.
+const char *trigger_name(Oid table, const Watched &watched, const pg_uuid_t &id) {
+    const char *name = psprintf("hevo_%s_%s", watched.word,
+                                c_string(view_of(hex_text({reinterpret_cast<const char *>(id.data), UUID_LEN}))));
+    each_tracking_trigger(table, id, [&](const TrackingTrigger &trigger) {
+        if ((trigger.form.tgtype & watched.event) != 0)
+            name = pstrdup(NameStr(trigger.form.tgname));
+    });
+    return name;
 }
 
 // Not by SQL, where only the table's owner can make a trigger fire in a replica's session too. PostgreSQL copies a row
@@ -79,7 +85,7 @@ void watch_truncation(const Tracking &tracking, Oid table) {
     const pg_uuid_t id = id_of(tracking);
     for (const Oid member : table_tree(table, ShareRowExclusiveLock)) {
         check_can_hold_rows(tracking, member);
-        create_trigger(member, trigger_name(kTruncate, id), kTruncate.event, id);
+        create_trigger(member, trigger_name(member, kTruncate, id), kTruncate.event, id);
     }
 }
 
@@ -136,7 +142,7 @@ void create_triggers(const Tracking &tracking) {
     watch_truncation(tracking, tracking.live);
     const pg_uuid_t id = id_of(tracking);
     for (const Watched &watched : kRowEvents)
-        create_trigger(tracking.live, trigger_name(watched, id), watched.event, id);
+        create_trigger(tracking.live, trigger_name(tracking.live, watched, id), watched.event, id);
     copy_settings(tracking.history);
 }
 
