@@ -5,6 +5,7 @@ from pathlib import Path
 from ages import measure_ages
 from audit import measure_audit
 from chart import draw
+from derived import measure_derived
 from feeds import measure_feeds
 from follow import measure_follow
 from growth import measure_growth
@@ -20,7 +21,7 @@ from triggers import measure_triggers
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "ages": measure_ages, "growth": measure_growth,
                   "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
                   "feeds": measure_feeds, "follow": measure_follow, "audit": measure_audit,
-                  "tracking": measure_tracking}
+                  "tracking": measure_tracking, "derived": measure_derived}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 

@@ -16,6 +16,7 @@ namespace {
 // Memos are read past any policy, so a role that has one gets none.
 const History &open_to_audit(Oid table) {
     check_may_read(table);
+    check_not_derived(table);
     const History &history = open_history(table, AccessShareLock);
     if (has_row_security(table))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

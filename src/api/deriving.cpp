@@ -6,6 +6,7 @@
 #include "catalog/tables.h"
 #include "derive/definition.h"
 #include "derive/refresh.h"
+#include "derive/retyping.h"
 #include "pg/json.h"
 #include "pg/owner.h"
 #include "sources/tracking/recorder.h"

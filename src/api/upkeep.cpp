@@ -8,6 +8,7 @@
 #include "catalog/statistics.h"
 #include "catalog/stored_scopes.h"
 #include "catalog/tables.h"
+#include "derive/notes.h"
 #include "engine/writer.h"
 #include "pg/nodes.h"
 #include "pg/owner.h"
@@ -176,6 +177,8 @@ HEVO_FUNCTION(hevo_truncated) {
     run_as_owner(history, [&] { run_sql("SELECT hevo_internal.clear_memos($1)", table); });
     if (OidIsValid(find_memo_table(history)))
         report_anything_changed(open_history(history, AccessShareLock));
+    if (is_derived(history))
+        derive::make_stale(history);
     return 0;
 }
 
@@ -186,7 +189,13 @@ HEVO_FUNCTION(hevo_guard_edits) {
     if (settings::is_restoring() || !OidIsValid(find_memo_table(table)))
         return 0;
     const History &history = open_history(table, AccessShareLock);
-    if (!updates_only_local_columns(history, trigger) && !settings::allow_edits)
+    const bool edits_versions = !updates_only_local_columns(history, trigger);
+    if (edits_versions && history.is_derived) {
+        if (!settings::allow_edits)
+            check_not_derived(table);
+        derive::make_stale(table);
+    }
+    if (edits_versions && !settings::allow_edits)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("cannot edit history %s by hand", history.name),
                 errdetail("Its versions would no longer follow from the events that it remembers."),

@@ -15,8 +15,6 @@
 #include "schema/widening.h"
 
 extern "C" {
-#include "catalog/pg_depend.h"
-#include "catalog/pg_rewrite.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "rewrite/rewriteDefine.h"
@@ -27,9 +25,6 @@ extern "C" {
 
 namespace hevo::derive {
 namespace {
-
-constexpr const char *kQueryRule = "hevo_query";
-constexpr const char *kInputsRule = "hevo_inputs";
 
 PrivateScan scan_derivation(const History &history, Snapshot snapshot = nullptr) {
     return {"derivations", {{"history", F_UUID_EQ, history.id_datum()}}, nullptr, snapshot};
@@ -54,6 +49,21 @@ struct Select {
     Query *query;
 };
 
+// A literal such as 'today' is read once, as the query is parsed, and would stay that day for ever.
+void check_names_no_present(Query *query, const char *sql) {
+    any_node(as_node(query), [&](Node *node) {
+        const bool is_cast = IsA(node, CoerceViaIO);
+        const Node *value = is_cast ? as_node(castNode(CoerceViaIO, node)->arg) : node;
+        if (!IsA(value, Const) || exprLocation(value) < 0 || TypeCategory(exprType(node)) != TYPCATEGORY_DATETIME)
+            return false;
+        const char *text = sql + exprLocation(value);
+        for (const char *word : {"now", "today", "tomorrow", "yesterday"})
+            if (pg_strncasecmp(text + strspn(text, "' "), word, strlen(word)) == 0)
+                refuse(psprintf("'%s'", word), "Write the date itself, or apply it when you read the history.");
+        return false;
+    });
+}
+
 Select parsed_select(const char *sql, const char *argument) {
     ErrorContextCallback context{error_context_stack, add_text_to_error, const_cast<char *>(sql)};
     error_context_stack = &context;
@@ -64,6 +74,7 @@ Select parsed_select(const char *sql, const char *argument) {
                 errhint("Write it as for CREATE VIEW."));
     const Select select{copy_of(raw->stmt), parse_analyze_fixedparams(raw, sql, nullptr, 0, nullptr)};
     error_context_stack = context.previous;
+    check_names_no_present(select.query, sql);
     return select;
 }
 
@@ -159,7 +170,7 @@ void create_table(const RangeVar &name, Oid schema, const Plan &plan, Names key)
     for (const OutputColumn &output : plan.outputs)
         columns.add("%s %s", quote_identifier(output.name), declaration(stored_type(plan, output.column)));
     const char *schema_name = get_namespace_name_or_temp(schema);
-    // In another session's hands at the same time, one name would make it wait for us.
+    // create_history takes its columns from this type. With one name for all, two sessions would wait for each other.
     const char *shape = quote_qualified_identifier(schema_name, psprintf("hevo_query_%d", MyProcPid));
     run_sql(psprintf("CREATE TYPE %1$s AS (%2$s); SELECT hevo.create_history(%3$s, %4$s::pg_catalog.regclass, %5$s); "
                      "DROP TYPE %1$s",
@@ -355,6 +366,15 @@ void guard_tracked_inputs(Oid table, const Plan &plan) {
         store_rule(table, kInputsRule, actions);
 }
 
+void parse_rule_again(Oid table, const char *name) {
+    run_as_deriver(table, read_derivation(open_history(table, AccessExclusiveLock)), [&] {
+        with_plan_syntax([&] {
+            const Datum sql = OidFunctionCall1(F_PG_GET_RULEDEF_OID, get_rewrite_oid(table, name, false));
+            store_rule(table, name, castNode(RuleStmt, parsed_statement(TextDatumGetCString(sql)))->actions);
+        });
+    });
+}
+
 bool has_query(Oid table) {
     return OidIsValid(get_rewrite_oid(table, kQueryRule, true));
 }
@@ -469,100 +489,6 @@ void check_sees_last_refresh(const History &history) {
     scan.close();
     table_close(table, NoLock);
     view.close();
-}
-
-namespace {
-
-// The tables whose columns the statement gives another type. None unless the role may do that.
-List *retyped_tables(const AlterTableStmt &statement) {
-    const Span<AlterTableCmd *> commands = items<AlterTableCmd>(statement.cmds);
-    if (std::none_of(commands.begin(), commands.end(),
-                     [](const AlterTableCmd *command) { return command->subtype == AT_AlterColumnType; }))
-        return NIL;
-    const Oid table = RangeVarGetRelid(statement.relation, NoLock, true);
-    if (!OidIsValid(table) || !compat::owns_table(table))
-        return NIL;
-    LockRelationOid(table, AccessExclusiveLock);
-    return find_all_inheritors(table, AccessExclusiveLock, nullptr);
-}
-
-bool retypes(const AlterTableStmt &statement, const char *column) {
-    const Span<AlterTableCmd *> commands = items<AlterTableCmd>(statement.cmds);
-    return std::any_of(commands.begin(), commands.end(), [&](const AlterTableCmd *command) {
-        return command->subtype == AT_AlterColumnType && column != nullptr && same_name(command->name, column);
-    });
-}
-
-struct Rule {
-    Oid oid;
-    Oid table;
-    const char *name;
-};
-
-// Visits the rows of pg_depend by which the rules of derived histories depend on the tables.
-void each_dependency(const List *tables, Callback<Relation, HeapTuple, const Rule &> visit) {
-    Vector<Rule> rules = make_vector<Rule>();
-    for (const Oid derived : tables != NIL ? all_derived_histories() : Span<Oid>())
-        for (const char *name : {kQueryRule, kInputsRule})
-            rules.push({get_rewrite_oid(derived, name, true), derived, name});
-    Relation catalog = table_open(DependRelationId, RowExclusiveLock);
-    for (const Rule &rule : rules) {
-        std::array<ScanKeyData, 2> keys{};
-        ScanKeyInit(keys.data(), Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ, RewriteRelationId);
-        ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ, rule.oid);
-        SysScanDesc scan = systable_beginscan(catalog, DependDependerIndexId, true, nullptr, 2, keys.data());
-        while (HeapTuple row = systable_getnext(scan)) {
-            const auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
-            if (dependency->refclassid == RelationRelationId && dependency->refobjid != rule.table &&
-                list_member_oid(tables, dependency->refobjid))
-                visit(catalog, row, rule);
-        }
-        systable_endscan(scan);
-    }
-    table_close(catalog, RowExclusiveLock);
-}
-
-void add_rule_to_error(void *history) {
-    errcontext("applying the new type to the query of derived history %s", static_cast<const char *>(history));
-}
-
-} // namespace
-
-// The dependency on the column becomes one on its table, by which the next function finds the rule.
-void release_retyped_columns(const AlterTableStmt &statement) {
-    each_dependency(retyped_tables(statement), [&](Relation catalog, HeapTuple row, const Rule & /*rule*/) {
-        HeapTuple copy = heap_copytuple(row);
-        auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(copy));
-        if (dependency->refobjsubid <= 0 ||
-            !retypes(statement,
-                     get_attname(dependency->refobjid, static_cast<AttrNumber>(dependency->refobjsubid), true)))
-            return;
-        dependency->refobjsubid = 0;
-        CatalogTupleUpdate(catalog, &copy->t_self, copy);
-    });
-    CommandCounterIncrement();
-}
-
-void rebind_retyped_columns(const AlterTableStmt &statement) {
-    Vector<Rule> released = make_vector<Rule>();
-    each_dependency(retyped_tables(statement), [&](Relation /*catalog*/, HeapTuple row, const Rule &rule) {
-        if (reinterpret_cast<Form_pg_depend>(GETSTRUCT(row))->refobjsubid == 0 &&
-            (released.empty() || released.back().oid != rule.oid))
-            released.push(rule);
-    });
-    for (const Rule &rule : released) {
-        const History &history = open_history(rule.table, AccessExclusiveLock);
-        ErrorContextCallback context{error_context_stack, add_rule_to_error, const_cast<char *>(history.name)};
-        error_context_stack = &context;
-        run_as_deriver(rule.table, read_derivation(history), [&] {
-            with_plan_syntax([&] {
-                const char *sql = TextDatumGetCString(OidFunctionCall1(F_PG_GET_RULEDEF_OID, rule.oid));
-                store_rule(rule.table, rule.name, castNode(RuleStmt, parsed_statement(sql))->actions);
-            });
-        });
-        make_stale(rule.table);
-        error_context_stack = context.previous;
-    }
 }
 
 } // namespace hevo::derive

@@ -11,6 +11,9 @@
 
 namespace hevo::derive {
 
+constexpr const char *kQueryRule = "hevo_query";
+constexpr const char *kInputsRule = "hevo_inputs";
+
 struct Request {
     const char *name;
     const char *query;
@@ -54,9 +57,7 @@ void record_refresh(const History &history, LoadId load);
 // Above READ COMMITTED, raises a serialization failure if a refresh has committed that the transaction does not see.
 void check_sees_last_refresh(const History &history);
 
-// PostgreSQL will not change the type of a column that a rule reads. So before such a statement the rules let go of the
-// column, and afterwards they are parsed again.
-void release_retyped_columns(const AlterTableStmt &statement);
-void rebind_retyped_columns(const AlterTableStmt &statement);
+// From its own text, as the table's owner.
+void parse_rule_again(Oid table, const char *name);
 
 } // namespace hevo::derive

@@ -309,7 +309,9 @@ Tally DifferenceWriter::write(Time horizon) {
     MemoryContext per_version = new_context("hevo derived version");
     in_context(per_version, [&] {
         while (wanted_.current() != nullptr) {
-            if (const Piece version = next_version(); version.until > horizon)
+            Piece version = next_version();
+            version.is_preceded = version.is_preceded && version.since != horizon;
+            if (version.until > horizon)
                 replace_stored(version);
             progress_.count_record();
             MemoryContextReset(per_version);

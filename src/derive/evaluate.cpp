@@ -518,7 +518,7 @@ const char *Evaluator::group(const Group &group, const Region &region) {
 }
 
 const char *Evaluator::swept_group(const Group &group, const char *input, const Region &region) {
-    Vector<Measure> measures = make_vector<Measure>();
+    Vector<Combination> measures = make_vector<Combination>();
     SqlList values("");
     SqlList results("");
     for (const ColumnId column : (group.needed & group.groups).list()) {
@@ -530,7 +530,7 @@ const char *Evaluator::swept_group(const Group &group, const char *input, const 
             results.add("%s, ", name_of(column));
             continue;
         }
-        measures.push({kNoColumn, {}, F_TEXT_SMALLER});
+        measures.push({psprintf("spelling_%d", column), F_TEXT_SMALLER});
         values.add("format('%%s', %1$s) COLLATE \"C\" AS spelling_%2$d, ", name_of(column), column);
         results.add("CASE WHEN num_nulls(%1$s) = 0 THEN spelling_%2$d::%3$s%4$s END AS %1$s, ", name_of(column), column,
                     type_name(base), collate_clause(type.collation));
@@ -540,7 +540,8 @@ const char *Evaluator::swept_group(const Group &group, const char *input, const 
             continue;
         results.add("%s AS %s, ", aggregate.from_measures, name_of(aggregate.column));
         for (const Measure &measure : aggregate.measures)
-            values.add("%s AS %s, ", measures.push(measure).value.sql, name_of(measure.column));
+            values.add("%s AS %s, ", measure.value.sql,
+                       measures.push({name_of(measure.column), measure.combine}).column);
     }
     const char *rows = psprintf("SELECT %s%ssince, until FROM (%s) x", leading(group.groups), values.sql(), input);
     if (group.is_real != kNoColumn)
@@ -575,7 +576,7 @@ const char *Evaluator::first_rows(const Window &window, const char *input) {
     const char *order = then_by(then_by(window.order.sql, window.arrival.sql), row_text(window.input().needed));
     const Stage &ranked =
         stages_.keep(psprintf("SELECT *, row_number() OVER (ORDER BY %s) AS place FROM (%s) x", order, input));
-    const Measure least_place{kNoColumn, {}, F_INT8SMALLER};
+    const Combination least_place{"place", F_INT8SMALLER};
     const Stage &first =
         sweep(stages_, psprintf("SELECT %splace, since, until FROM %s", leading(window.partition), ranked.name),
               window.partition, {&least_place, 1});

@@ -9,7 +9,6 @@
 #include "derive/translate.h"
 #include "engine/locks.h"
 #include "pg/scan.h"
-#include "engine/write_watcher.h"
 
 namespace hevo::derive {
 namespace {
@@ -60,11 +59,9 @@ Span<Lineage::Member> Lineage::in_order() {
     return members_;
 }
 
-const History &lock_for_refresh(Oid table) {
-    const History &history = open_history(table, RowExclusiveLock);
+void lock_for_refresh(const History &history) {
     lock_whole_history(history);
     check_sees_last_refresh(history);
-    return history;
 }
 
 void add_history_to_error(void *name) {
@@ -114,7 +111,8 @@ ColumnSet Refresh::key() const {
 }
 
 void Refresh::prepare() {
-    history_ = &lock_for_refresh(table_);
+    history_ = &open_history(table_, RowExclusiveLock);
+    lock_for_refresh(*history_);
     derivation_ = read_derivation(*history_);
     if (derivation_.query == nullptr)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -187,6 +185,8 @@ Outcome Refresh::compute(const Notes &notes, bool rebuild, Time horizon, Stages 
     Evaluator evaluator(plan_->columns, stages);
     const std::optional<Region> changed = rebuild ? std::nullopt : changed_region(notes, evaluator, stages);
     const Region region = evaluator.from(changed.value_or(Region{}), horizon);
+    if (region.keys == nullptr)
+        stages.avoid_nested_loops();
     Outcome outcome{};
     const auto evaluate = [&] {
         outcome =
@@ -301,6 +301,17 @@ bool is_stale(Oid table) {
 
 namespace {
 
+// Enough to lock and empty a history, even one that its owner has damaged.
+const History &outline_of(Oid table) {
+    auto &history = *make<History>();
+    history.table = table;
+    history.name = qualified_name(table);
+    history.id = find_history_id(table).value_or(pg_uuid_t{});
+    const Oid memos = find_memo_table(table);
+    history.memo_table = OidIsValid(memos) ? memos : table;
+    return history;
+}
+
 // Below the executor, as none of its owner's triggers or constraints may stand in the way.
 void empty(const History &history) {
     const ReadView view = ReadView::latest();
@@ -310,7 +321,8 @@ void empty(const History &history) {
             [&](TupleTableSlot *row) { simple_table_tuple_delete(leaf, &row->tts_tid, view.snapshot()); }, 0);
     });
     view.close();
-    report_anything_changed(history);
+    for (const Oid dependent : dependents_of(history.table, true))
+        make_stale(dependent);
     drop_notes(history);
     make_stale(history.table);
 }
@@ -331,7 +343,11 @@ void pass_on(const History &input, Removal removal) {
     for (const Lineage::Member &member : lineage.in_order()) {
         if (!contains<Oid>(reached, member.table))
             continue;
-        const History &history = lock_for_refresh(member.table);
+        LockRelationOid(member.table, RowExclusiveLock);
+        if (!is_derived(member.table))
+            continue; // it was dropped while we waited
+        const History &history = outline_of(member.table);
+        lock_for_refresh(history);
         const ErrorData *error = catch_all_to_continue([&] {
             Refresh refresh(member.table);
             refresh.prepare();

@@ -121,6 +121,15 @@ QueryEnvironment *Stages::environment() const {
     return environment;
 }
 
+PlannedStmt *Stages::planned(const char *sql, QueryEnvironment *stages, bool in_parallel) const {
+    const int level = NewGUCNestLevel(); // an abort restores it too
+    if (avoids_nested_loops_)
+        set_config_option("enable_nestloop", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    PlannedStmt *plan = pg_plan_query(analyzed(sql, stages), sql, in_parallel ? CURSOR_OPT_PARALLEL_OK : 0, nullptr);
+    AtEOXact_GUC(true, level);
+    return plan;
+}
+
 void Stages::run(const char *sql, RowReceiver &receiver, bool in_parallel) {
     const TimestampTz start = GetCurrentTimestamp();
     Destination destination{
@@ -131,8 +140,7 @@ void Stages::run(const char *sql, RowReceiver &receiver, bool in_parallel) {
     MemoryContext context = new_context("hevo stage");
     in_context(context, [&] {
         QueryEnvironment *stages = environment();
-        PlannedStmt *plan =
-            pg_plan_query(analyzed(sql, stages), sql, in_parallel ? CURSOR_OPT_PARALLEL_OK : 0, nullptr);
+        PlannedStmt *plan = planned(sql, stages, in_parallel);
         QueryDesc *query =
             CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, &destination.base, nullptr, stages, 0);
         ExecutorStart(query, 0);

@@ -68,16 +68,21 @@ public:
     // The caller fills it before any query reads it.
     Stage &add(TupleDesc layout);
     const char *new_name(const char *prefix) { return psprintf("%s_%d", prefix, ++names_); }
+    // For queries that read whole tables. The planner takes too few rows to pass the conditions on periods, and a
+    // nested loop that it chooses for that reason would be quadratic.
+    void avoid_nested_loops() { avoids_nested_loops_ = true; }
     void close();
 
 private:
     QueryEnvironment *environment() const;
+    PlannedStmt *planned(const char *sql, QueryEnvironment *stages, bool in_parallel) const;
 
     Progress &progress_;
     MemoryContext context_ = CurrentMemoryContext;
     ResourceOwner owner_ = CurrentResourceOwner;
     Vector<Stage *> stages_ = make_vector<Stage *>();
     int names_ = 0;
+    bool avoids_nested_loops_ = false;
 };
 
 } // namespace hevo::derive

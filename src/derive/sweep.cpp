@@ -3,8 +3,11 @@
 namespace hevo::derive {
 namespace {
 
-// Values that own their memory, in the present context.
-struct Kind {
+// A row begins with its period, which the sort then finds without going through the rest.
+enum { kSince, kUntil, kFirstField };
+
+// How to keep values of one type, in the present context.
+struct Storage {
     bool by_value;
     int16 length;
 
@@ -26,7 +29,7 @@ struct Kind {
 };
 
 // A column of the rows, with its type's equality if it is a group, and its combining function if it is a measure.
-struct Field : Kind {
+struct Field : Storage {
     FunctionCallInfo call;
 
     Datum apply(Datum left, Datum right) const {
@@ -135,7 +138,7 @@ const NullableDatum *Tree::combined(int number) {
 
 class Sweep final : public RowReceiver {
 public:
-    Sweep(Stages &stages, int group_count, Span<const Measure> measures)
+    Sweep(Stages &stages, int group_count, Span<const Combination> measures)
         : stages_(stages), group_count_(group_count), measures_(measures) {}
 
     void begin(TupleDesc layout) override;
@@ -153,7 +156,7 @@ private:
 
     Stages &stages_;
     int group_count_;
-    Span<const Measure> measures_;
+    Span<const Combination> measures_;
     MemoryContext tree_memory_ = new_context("hevo sweep");
     MemoryContext scratch_ = new_context("hevo sweep scratch");
     Stage *output_ = nullptr;
@@ -176,10 +179,10 @@ void Sweep::begin(TupleDesc layout) {
     values_ = make_array<Datum>(layout->natts);
     nulls_ = make_array<bool>(layout->natts);
     for (int i = 0; i < fields_.size(); i++) {
-        const FormData_pg_attribute *attribute = TupleDescAttr(layout, i);
+        const FormData_pg_attribute *attribute = TupleDescAttr(layout, kFirstField + i);
         auto *function = make<FmgrInfo>();
         fmgr_info(i < group_count_ ? get_opcode(lookup_type_cache(attribute->atttypid, TYPECACHE_EQ_OPR)->eq_opr)
-                                   : measures_[i - group_count_].combine,
+                                   : measures_[i - group_count_].function,
                   function);
         auto *call = static_cast<FunctionCallInfo>(palloc(SizeForFunctionCallInfo(2)));
         InitFunctionCallInfoData(*call, function, 2, attribute->attcollation, nullptr, nullptr);
@@ -189,8 +192,9 @@ void Sweep::begin(TupleDesc layout) {
 
 bool Sweep::is_in_group(const TupleTableSlot &row) const {
     for (int i = 0; i < group_count_; i++)
-        if (stretch_[i].isnull != row.tts_isnull[i] ||
-            (!row.tts_isnull[i] && !DatumGetBool(fields_[i].apply(stretch_[i].value, row.tts_values[i]))))
+        if (stretch_[i].isnull != row.tts_isnull[kFirstField + i] ||
+            (!row.tts_isnull[kFirstField + i] &&
+             !DatumGetBool(fields_[i].apply(stretch_[i].value, row.tts_values[kFirstField + i]))))
             return false;
     return true;
 }
@@ -199,15 +203,15 @@ void Sweep::start_tree(const TupleTableSlot &row, Time since) {
     tree_ = make<Tree>(fields_.part(group_count_, fields_.size()), scratch_);
     stretch_ = make_array<NullableDatum>(fields_.size(), NullableDatum{0, true});
     for (int i = 0; i < group_count_; i++)
-        fields_[i].assign(stretch_[i], {row.tts_values[i], row.tts_isnull[i]});
+        fields_[i].assign(stretch_[i], {row.tts_values[kFirstField + i], row.tts_isnull[kFirstField + i]});
     now_ = stretch_since_ = stretch_until_ = since;
 }
 
 void Sweep::receive(TupleTableSlot &row) {
     constexpr int kFewestRows = 64; // or sweeping again would gain little
     slot_getallattrs(&row);
-    const Time since = DatumGetTimestampTz(row.tts_values[fields_.size()]);
-    const Time until = DatumGetTimestampTz(row.tts_values[fields_.size() + 1]);
+    const Time since = DatumGetTimestampTz(row.tts_values[kSince]);
+    const Time until = DatumGetTimestampTz(row.tts_values[kUntil]);
     if (tree_ != nullptr && !in_context(scratch_, [&] { return is_in_group(row); }))
         drain();
     if (tree_ != nullptr && tree_->size() >= kFewestRows && tree_memory_->mem_allocated > work_mem * Size{1024}) {
@@ -218,7 +222,7 @@ void Sweep::receive(TupleTableSlot &row) {
         if (tree_ == nullptr)
             start_tree(row, since);
         advance_to(since);
-        tree_->add(row.tts_values + group_count_, row.tts_isnull + group_count_, until);
+        tree_->add(row.tts_values + kFirstField + group_count_, row.tts_isnull + kFirstField + group_count_, until);
     });
     MemoryContextReset(scratch_);
 }
@@ -252,11 +256,11 @@ void Sweep::write_stretch() {
     if (stretch_since_ == stretch_until_)
         return;
     for (int i = 0; i < fields_.size(); i++) {
-        values_[i] = stretch_[i].value;
-        nulls_[i] = stretch_[i].isnull;
+        values_[kFirstField + i] = stretch_[i].value;
+        nulls_[kFirstField + i] = stretch_[i].isnull;
     }
-    values_[fields_.size()] = TimestampTzGetDatum(stretch_since_);
-    values_.back() = TimestampTzGetDatum(stretch_until_);
+    values_[kSince] = TimestampTzGetDatum(stretch_since_);
+    values_[kUntil] = TimestampTzGetDatum(stretch_until_);
     tuplestore_putvalues(output_->rows, output_->layout, values_.begin(), nulls_.begin());
 }
 
@@ -279,13 +283,18 @@ const Stage &Sweep::finish() {
 
 } // namespace
 
-const Stage &sweep(Stages &stages, const char *sql, ColumnSet groups, Span<const Measure> measures) {
+const Stage &sweep(Stages &stages, const char *sql, ColumnSet groups, Span<const Combination> measures) {
     SqlList order;
     order.add(groups);
     order.add("since");
+    SqlList list;
+    list.add("since, until");
+    list.add(groups);
+    for (const Combination &measure : measures)
+        list.add("%s", measure.column);
     for (;;) {
         Sweep pass(stages, groups.list().size(), measures);
-        stages.run(psprintf("SELECT * FROM (%s) x ORDER BY %s", sql, order.sql()), pass);
+        stages.run(psprintf("SELECT %s FROM (%s) x ORDER BY %s", list.sql(), sql, order.sql()), pass);
         const Stage &result = pass.finish();
         if (!pass.has_overflowed())
             return result;

@@ -12,8 +12,13 @@
 
 namespace hevo::derive {
 
+struct Combination {
+    const char *column;
+    Oid function;
+};
+
 // The query gives the groups, the measures, since and until. The stage has the same columns, and a row for each stretch
 // of time in which a group has any rows.
-const Stage &sweep(Stages &stages, const char *sql, ColumnSet groups, Span<const Measure> measures);
+const Stage &sweep(Stages &stages, const char *sql, ColumnSet groups, Span<const Combination> measures);
 
 } // namespace hevo::derive
