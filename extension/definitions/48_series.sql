@@ -1,7 +1,7 @@
 
 CREATE OR REPLACE FUNCTION hevo_internal.span_of_instants(valid_from timestamptz, valid_to timestamptz,
                                                           marked_deleted boolean, instants timestamptz[]) RETURNS bigint
-    AS 'MODULE_PATHNAME', 'hevo_span_of_instants' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'hevo_span_of_instants' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 
 -- Each is counted from `since`, so that a month's last day does not drift. Days are those of the connection's zone.
 CREATE OR REPLACE FUNCTION hevo_internal.instants_of(since timestamptz, until timestamptz, step interval)
@@ -40,47 +40,25 @@ LANGUAGE sql STABLE PARALLEL RESTRICTED SET timezone = 'UTC' SET datestyle = 'IS
 SET intervalstyle = 'postgres' SET extra_float_digits = 1 SET bytea_output = 'hex'
 AS 'SELECT pg_catalog.to_jsonb($1)';
 
--- One pass sums the versions by group and by the span of instants that they cover. A span adds to its group at its
--- first instant and subtracts after its last. NaN and the infinities cannot be subtracted, so they are counted.
+-- The query that src/read/series.h describes. $1 is the instants, $2 the first and $3 the last.
 -- The caller's schemas follow pg_catalog on its path, so a call is qualified, or has a built-in function's exact types.
-CREATE OR REPLACE FUNCTION hevo_internal.series_query(relation regclass, value text, value_type regtype,
-                                                      group_by text[])
+CREATE OR REPLACE FUNCTION hevo_internal.spans_query(relation regclass, value text, value_type regtype, group_by text[])
 RETURNS text
 LANGUAGE sql STABLE PARALLEL RESTRICTED
 RETURN (
     SELECT format($query$
-        WITH spans AS (
-            SELECT summed.*, passed.*, dense_rank() OVER (ORDER BY %4$s NULL::integer) AS group_number
-            FROM (SELECT %4$s span, count(*) AS records, pg_catalog.sum(amount) AS total
-                  FROM (SELECT %3$s %2$s AS amount,
-                               hevo_internal.span_of_instants(hevo_internal.instant(h.__hevo__valid_from),
-                                   hevo_internal.instant(h.__hevo__valid_to), h.__hevo__marked_deleted, $1) AS span
-                        FROM %1$s h,
-                             LATERAL (SELECT h.__hevo__valid_from, h.__hevo__valid_to, h.__hevo__marked_deleted) period
-                        WHERE h.__hevo__valid_from <= hevo_internal.stored_like(h.__hevo__valid_from, $3)
-                          AND hevo_internal.ends_after(period.*, $2)) versions
-                  GROUP BY %4$s span) summed,
-                 LATERAL (SELECT span / $4, mod(span, $4)) passed (at_start, at_end)
-            WHERE at_start < at_end),
-        steps AS (
-            SELECT group_number, edge.passed + 1 AS n, sum(sign * records) AS records,
-                   sum(sign::numeric * total::numeric) FILTER (WHERE abs(total::numeric) < 'Infinity') AS total,
-                   sum(sign) FILTER (WHERE total::numeric >= 'Infinity') AS highs,
-                   sum(sign) FILTER (WHERE total::numeric IN ('-Infinity', 'NaN')) AS lows
-            FROM spans, LATERAL (VALUES (at_start, 1), (at_end, -1)) edge (passed, sign)
-            GROUP BY 1, 2),
-        groups AS MATERIALIZED (
-            SELECT group_number, (SELECT hevo_internal.labels_of(picked.*) FROM (SELECT %5$s) picked) AS labels
-            FROM (SELECT DISTINCT ON (group_number) * FROM spans) one_each
-            WHERE %6$L UNION ALL SELECT 1, '{}' WHERE NOT %6$L)
-        SELECT instant.at, labels, coalesce(sum(records) OVER so_far, 0)::bigint,
-               CASE WHEN %7$L THEN coalesce(sum(total) OVER so_far, 0)
-                                   + CASE WHEN sum(highs) OVER so_far > 0.0 THEN numeric 'Infinity' ELSE 0 END
-                                   + CASE WHEN sum(lows) OVER so_far > 0.0 THEN numeric '-Infinity' ELSE 0 END END
-        FROM groups CROSS JOIN pg_catalog.unnest($1) WITH ORDINALITY instant (at, n)
-        LEFT JOIN steps USING (group_number, n)
-        WINDOW so_far AS (PARTITION BY group_number ORDER BY n)
-        ORDER BY n, group_number
+        SELECT %5$s, span, records, total::numeric
+        FROM (SELECT %4$s span, count(*) AS records, pg_catalog.sum(amount) AS total
+              FROM (SELECT %3$s %2$s AS amount,
+                           hevo_internal.span_of_instants(hevo_internal.instant(h.__hevo__valid_from),
+                               hevo_internal.instant(h.__hevo__valid_to), h.__hevo__marked_deleted, $1) AS span
+                    FROM %1$s h,
+                         LATERAL (SELECT h.__hevo__valid_from, h.__hevo__valid_to, h.__hevo__marked_deleted) period
+                    WHERE h.__hevo__valid_from <= hevo_internal.stored_like(h.__hevo__valid_from, $3)
+                      AND hevo_internal.ends_after(period.*, $2)
+                    OFFSET 0) versions
+              WHERE span IS NOT NULL
+              GROUP BY %4$s span) summed
         $query$, hevo_internal.qualified_name(relation),
         CASE WHEN value IS NULL THEN 'NULL::integer'
              WHEN value_type IN ('smallint', 'integer', 'bigint') THEN format('h.%I', value)
@@ -89,20 +67,18 @@ RETURN (
              ELSE format('h.%I::numeric', value) END,
         string_agg(format('h.%I AS label_%s,', name, n), ' ' ORDER BY n),
         string_agg(format('label_%s,', n), ' ' ORDER BY n),
-        string_agg(format('label_%s AS %I', n, name), ', ' ORDER BY n), group_by <> '{}', value IS NOT NULL)
+        CASE WHEN group_by = '{}' THEN 'NULL::jsonb' ELSE format(
+            'CASE WHEN row_number() OVER (PARTITION BY %s) = bigint ''1''
+                  THEN (SELECT hevo_internal.labels_of(picked.*) FROM (SELECT %s) picked) END',
+            string_agg(format('label_%s', n), ', ' ORDER BY n),
+            string_agg(format('label_%s AS %I', n, name), ', ' ORDER BY n)) END)
     FROM unnest(group_by) WITH ORDINALITY label (name, n));
 
--- Serves any relation with a history's columns, as hevo.as_of does. The planner overrates the number of spans, and so
--- would sort every version, and compile the query.
-CREATE OR REPLACE FUNCTION hevo_internal.series(history regclass, since timestamptz, until timestamptz, step interval,
-                                                value text, group_by text[], caller_path text)
-RETURNS TABLE (at timestamptz, labels jsonb, records bigint, total numeric)
-LANGUAGE plpgsql STABLE SUPPORT hevo_internal.lock_while_planning
-SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET enable_sort = off SET jit = off AS $$
+-- Serves any relation with a history's columns, as hevo.as_of does.
+CREATE OR REPLACE FUNCTION hevo_internal.series_query(history regclass, since timestamptz, value text, group_by text[])
+RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    instants timestamptz[] := hevo_internal.instants_of(since, until, step);
-    length bigint := cardinality(instants);
-    query text;
     value_type regtype;
 BEGIN
     PERFORM hevo_internal.require_argument(history IS NOT NULL, 'history', 'Name a history, or a view of one.');
@@ -119,21 +95,25 @@ BEGIN
             MESSAGE = format('column "%s" of %s has type %s, which is not a number', value, history, value_type),
             HINT = 'Name a column of numbers, or compute one in a view.';
     END IF;
-    IF length > 0 THEN
-        PERFORM hevo_internal.check_not_pruned(history, since);
-        query := hevo_internal.series_query(history, value, value_type, group_by);
-        -- The functions in a view may need the caller's path.
-        PERFORM set_config('search_path', concat_ws(', ', 'pg_catalog', nullif(caller_path, '')), true);
-        RETURN QUERY EXECUTE query USING instants, since, instants[length], length + 1;
-    END IF;
+    PERFORM hevo_internal.check_not_pruned(history, since);
+    RETURN hevo_internal.spans_query(history, value, value_type, group_by);
 END $$;
+
+-- The planner overrates the number of spans, and so would sort every version, and compile the query.
+CREATE OR REPLACE FUNCTION hevo_internal.series(history regclass, instants timestamptz[], query text,
+                                                has_groups boolean, has_total boolean, caller_path text)
+RETURNS TABLE (at timestamptz, labels jsonb, records bigint, total numeric)
+    AS 'MODULE_PATHNAME', 'hevo_series' LANGUAGE c STABLE SUPPORT hevo_internal.lock_while_planning
+    SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET enable_sort = off SET jit = off;
 
 CREATE OR REPLACE FUNCTION hevo.series(history regclass, since timestamptz, until timestamptz, step interval,
                                        value text DEFAULT NULL, group_by text[] DEFAULT '{}')
 RETURNS TABLE (at timestamptz, labels jsonb, records bigint, total numeric)
 LANGUAGE sql STABLE SUPPORT hevo_internal.lock_while_planning
 BEGIN ATOMIC
-    SELECT * FROM hevo_internal.series(history, since, until, step, value, group_by, current_setting('search_path'));
+    SELECT * FROM hevo_internal.series(history, hevo_internal.instants_of(since, until, step),
+                                       hevo_internal.series_query(history, since, value, group_by),
+                                       cardinality(group_by) > 0, value IS NOT NULL, current_setting('search_path'));
 END;
 COMMENT ON FUNCTION hevo.series IS
     'the number of records in force, and a sum over them, at each of a series of instants';

@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "read/predicates.h"
+#include "read/series.h"
 
 extern "C" {
 #include "nodes/supportnodes.h"
@@ -13,6 +14,14 @@ namespace {
 
 std::optional<Period> period_arguments(FunctionCallInfo fcinfo) {
     return Period::of(fcinfo->args[0], fcinfo->args[1], fcinfo->args[2]);
+}
+
+Span<const Time> instants_argument(FunctionCallInfo fcinfo, int number) {
+    ArrayType *instants = PG_GETARG_ARRAYTYPE_P(number);
+    if (ARR_NDIM(instants) > 1 || ARR_HASNULL(instants))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the instants must be a list without nulls"));
+    return {reinterpret_cast<const Time *>(ARR_DATA_PTR(instants)),
+            ARR_NDIM(instants) == 1 ? ARR_DIMS(instants)[0] : 0};
 }
 
 std::optional<Period> period_of_row_argument(FunctionCallInfo fcinfo) {
@@ -94,20 +103,42 @@ HEVO_FUNCTION(hevo_ends_after) {
     PG_RETURN_BOOL(period->ends_after(PG_GETARG_TIMESTAMPTZ(1)));
 }
 
-// How many of the ordered instants come before the period, and how many before its end, as the two digits of a number
-// whose base is one more than their count. One number is cheaper to group by than two.
+// The instants of a series at which a version is in force, or NULL for none.
 HEVO_FUNCTION(hevo_span_of_instants) {
     const std::optional<Period> period = period_arguments(fcinfo);
     if (!period || PG_ARGISNULL(3))
         PG_RETURN_NULL();
-    ArrayType *instants = PG_GETARG_ARRAYTYPE_P(3);
-    if (ARR_NDIM(instants) != 1 || ARR_HASNULL(instants))
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the instants must be a list without nulls"));
-    const auto *first = reinterpret_cast<const Time *>(ARR_DATA_PTR(instants));
-    const Time *last = first + ARR_DIMS(instants)[0];
-    const Time *start = std::lower_bound(first, last, period->start);
-    const Time *end = std::lower_bound(start, last, period->end);
-    PG_RETURN_INT64((start - first) * (last - first + 1) + (end - first));
+    const Span<const Time> instants = instants_argument(fcinfo, 3);
+    const Time *first = std::lower_bound(instants.begin(), instants.end(), period->start);
+    const Time *end = std::lower_bound(first, instants.end(), period->end);
+    if (first == end)
+        PG_RETURN_NULL();
+    PG_RETURN_INT64(
+        (InstantSpan{static_cast<int>(first - instants.begin()), static_cast<int>(end - instants.begin())}.packed()));
+}
+
+HEVO_FUNCTION(hevo_series) {
+    enum Argument { kHistory, kInstants, kQuery, kHasGroups, kHasTotal, kCallerPath };
+    InitMaterializedSRF(fcinfo, 0);
+    if (PG_ARGISNULL(kInstants) || PG_ARGISNULL(kQuery) || PG_ARGISNULL(kCallerPath))
+        return 0;
+    const Span<const Time> instants = instants_argument(fcinfo, kInstants);
+    if (instants.empty())
+        return 0;
+    ParamListInfo parameters = makeParamList(3);
+    parameters->params[0] = {PointerGetDatum(PG_GETARG_ARRAYTYPE_P(kInstants)), false, PARAM_FLAG_CONST,
+                             TIMESTAMPTZARRAYOID};
+    parameters->params[1] = {TimestampTzGetDatum(instants[0]), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
+    parameters->params[2] = {TimestampTzGetDatum(instants.back()), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
+    // The functions in a view may need the caller's path. The function's own SET clause takes it back.
+    const char *path = text_argument(fcinfo, kCallerPath);
+    set_config_option("search_path", *path != '\0' ? psprintf("pg_catalog, %s", path) : "pg_catalog", PGC_USERSET,
+                      PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    const auto &result = *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
+    write_series({instants, text_argument(fcinfo, kQuery), parameters, flag_argument(fcinfo, kHasGroups),
+                  flag_argument(fcinfo, kHasTotal)},
+                 result.setDesc, result.setResult);
+    return 0;
 }
 
 // It also serves the form with three columns, where it has nothing to do but load the module for the planner.

@@ -2,11 +2,8 @@
 
 #include "catalog/trackings.h"
 #include "catalog/values.h"
+#include "pg/query_rows.h"
 #include "read/cascades.h"
-
-extern "C" {
-#include "executor/tstoreReceiver.h"
-}
 
 namespace hevo {
 namespace {
@@ -35,31 +32,6 @@ Datum flag_array(Span<const bool> flags) {
 
 const char *type_name(Oid type) {
     return format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
-}
-
-Tuplestorestate *rows_of(const char *statement, ParamListInfo parameters) {
-    Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
-    SPIExecuteOptions options{};
-    options.params = parameters;
-    options.dest = CreateTuplestoreDestReceiver();
-    SetTuplestoreDestReceiverParams(options.dest, rows, CurrentMemoryContext, true, nullptr, nullptr);
-    if (const int status = SPI_execute_extended(statement, &options); status < 0)
-        elog(ERROR, "could not run \"%s\": %s", statement, SPI_result_code_string(status));
-    return rows;
-}
-
-void visit_rows(Tuplestorestate *rows, TupleDesc layout, Callback<const TupleTableSlot &> visit) {
-    MemoryContext per_row = new_context("hevo edited row");
-    TupleTableSlot *row = MakeSingleTupleTableSlot(layout, &TTSOpsMinimalTuple);
-    while (tuplestore_gettupleslot(rows, true, false, row)) {
-        CHECK_FOR_INTERRUPTS();
-        slot_getallattrs(row);
-        in_context(per_row, [&] { visit(*row); });
-        MemoryContextReset(per_row);
-    }
-    ExecDropSingleTupleTableSlot(row);
-    MemoryContextDelete(per_row);
-    tuplestore_end(rows);
 }
 
 Edits::Edits(const PastTable &table, Time at, const char *refusal, bool is_guarded)
@@ -341,15 +313,13 @@ int64 Edits::apply(Span<Edits *> all) {
         edits->register_rows();
 
     const bool has_triggers = std::any_of(all.begin(), all.end(), [](const Edits *one) { return one->has_triggers(); });
-    TupleDesc layout = CreateTemplateTupleDesc(3);
-    for (const auto &[number, type] : {std::pair<AttrNumber, Oid>(1, INT4OID), {2, OIDOID}, {3, TIDOID}})
-        TupleDescInitEntry(layout, number, nullptr, type, -1, 0);
-    Tuplestorestate *written = nullptr;
-    without_cascades(all[0]->refusal_,
-                     [&] { written = rows_of(psprintf("%s %s", writes->data, results->data), nullptr); });
+    std::optional<QueryRows> written;
+    without_cascades(all[0]->refusal_, [&] {
+        written.emplace(psprintf("%s %s", writes->data, results->data), nullptr, layout_of({INT4OID, OIDOID, TIDOID}));
+    });
     for (const Edits *edits : all)
         edits->fire_deferred_triggers();
-    visit_rows(written, layout, [&](const TupleTableSlot &row) {
+    written->visit([&](const TupleTableSlot &row) {
         Part &part = parts[DatumGetInt32(row.tts_values[0])];
         part.written++;
         if (has_triggers && part.kind != kDelete)

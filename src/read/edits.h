@@ -83,9 +83,4 @@ private:
 
 const char *type_name(Oid type); // as no search_path can mistake it
 
-// Runs a statement, and keeps its rows in a store that spills. The caller is connected to SPI.
-Tuplestorestate *rows_of(const char *statement, ParamListInfo parameters);
-// Ends the store.
-void visit_rows(Tuplestorestate *rows, TupleDesc layout, Callback<const TupleTableSlot &> visit);
-
 } // namespace hevo

@@ -1,6 +1,7 @@
 #include "catalog/rights.h"
 #include "engine/rows.h"
 #include "pg/json.h"
+#include "pg/query_rows.h"
 #include "pg/visibility.h"
 #include "read/edits.h"
 #include "read/take_back.h"
@@ -160,13 +161,12 @@ const char *Difference::query() const {
 }
 
 TupleDesc Difference::layout() const {
-    TupleDesc layout = CreateTemplateTupleDesc(edits_.key().size() + 3);
-    AttrNumber number = 0;
+    Vector<Oid> types = make_vector<Oid>();
     for (const Edits::Target &part : edits_.key())
-        TupleDescInitEntry(layout, ++number, nullptr, part.column->base_type, -1, 0);
+        types.push(part.column->base_type);
     for (const Oid type : {Oid{INT4OID}, Oid{BOOLARRAYOID}, get_rel_type_id(edits_.history().table)})
-        TupleDescInitEntry(layout, ++number, nullptr, type, -1, 0);
-    return layout;
+        types.push(type);
+    return layout_of(types);
 }
 
 // The records that were written have been checked. The others were right already, and a trigger must leave them so.
@@ -205,10 +205,10 @@ int64 restore(Oid live, Time at, Datum record) {
     SPI_connect();
     Edits *edits = make<Edits>(table, at, psprintf("cannot restore %s", qualified_name(live)), false);
     const Difference difference(*edits, at, record);
-    Tuplestorestate *differing = rows_of(difference.query(), difference.parameters());
+    const QueryRows differing(difference.query(), difference.parameters(), difference.layout());
     check_not_pruned(*table.history, at); // a prune does not wait for readers
     const int key_size = edits->key().size();
-    visit_rows(differing, difference.layout(), [&](const TupleTableSlot &row) {
+    differing.visit([&](const TupleTableSlot &row) {
         const ArrayType *changed = DatumGetArrayTypeP(row.tts_values[key_size + 1]);
         edits->add(static_cast<Edits::Kind>(DatumGetInt32(row.tts_values[key_size])), {row.tts_values, key_size},
                    {reinterpret_cast<const bool *>(ARR_DATA_PTR(changed)), edits->targets().size()}, {},

@@ -31,6 +31,11 @@ SELECT results_eq($$SELECT at::date::text FROM hevo.series('plans', '2024-01-31'
 
 CREATE VIEW doubled AS SELECT 2 * records AS twice, __hevo__valid_from, __hevo__valid_to, __hevo__marked_deleted
                        FROM plans WHERE id = 1;
+CREATE VIEW lasting AS
+    SELECT __hevo__valid_from, nullif(__hevo__valid_to, '9999-12-31 23:59:59') AS __hevo__valid_to,
+           nullif(__hevo__marked_deleted, false) AS __hevo__marked_deleted FROM plans;
+SELECT results_eq($$SELECT records FROM hevo.series('lasting', '2024-01-01 12:00', '2024-01-06', '2 days')$$,
+                  'VALUES (2::bigint), (1), (1)', 'a NULL end is open');
 SELECT results_eq($$SELECT total FROM hevo.series('doubled', '2024-01-01 12:00', '2024-01-02', '1 day', 'twice')$$,
                   'VALUES (3.0)', 'a view filters and computes');
 
