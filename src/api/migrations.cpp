@@ -98,7 +98,7 @@ HEVO_FUNCTION(hevo_follow_migration) {
 
 HEVO_FUNCTION(hevo_follow_dropped_columns) {
     check_privileged();
-    note_dropped_columns(PG_GETARG_OID(0));
+    note_table(PG_GETARG_OID(0));
     PG_RETURN_VOID();
 }
 

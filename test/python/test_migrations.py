@@ -1,5 +1,6 @@
 """The history of a tracked table follows its migrations, or they are refused with the statement to run first."""
 import re
+import threading
 from collections import deque
 
 import psycopg2
@@ -19,6 +20,8 @@ RENAMES = [
     ('ALTER TABLE live RENAME id TO "N ""o"', 'RENAME id TO "N ""o".', ROW, RECORDED),
     ("ALTER TABLE live RENAME code TO x; ALTER TABLE live RENAME x TO y", "RENAME code TO y.", ROW, RECORDED),
     ("ALTER TABLE live RENAME code TO x; ALTER TABLE live RENAME x TO code", "", ROW, RECORDED),
+    ("ALTER TABLE live RENAME code TO tag; SELECT hevo.flush(); ALTER TABLE live RENAME tag TO x;"
+     "ALTER TABLE live RENAME x TO tag", "", ROW, RECORDED),
     ("ALTER TABLE live RENAME secret TO password", "", ROW, RECORDED),
     ("ALTER TABLE live RENAME secret TO password; SELECT hevo.alter_history('h', exclude => '{password}')", "",
      ROW, RECORDED),
@@ -288,13 +291,20 @@ class Migrations(DatabaseTest):
             self.assertEqual(error.pgcode, "42501")
             self.assertNotIn("ran as", "".join(self.cursor.connection.notices))
 
-    def test_a_migration_sees_an_earlier_one_at_any_isolation_level(self):
+    def test_a_migration_waits_for_one_of_the_history(self):
         self.sql(TRACKED)
         other = connect(self.cursor.connection.info.dbname)
         self.addCleanup(other.connection.close)
-        self.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-        other.execute("ALTER TABLE h RENAME code TO label")
-        self.sql("ALTER TABLE live RENAME code TO tag; UPDATE live SET tag = 'b'; COMMIT")
+        other.execute("BEGIN; ALTER TABLE h RENAME code TO label")
+        committer = threading.Thread(target=other.execute, args=["""
+            DO $$ BEGIN
+                WHILE NOT EXISTS (SELECT FROM pg_locks WHERE relation = 'h'::regclass AND NOT granted) LOOP
+                    PERFORM pg_sleep(0.01);
+                END LOOP;
+            END $$; COMMIT"""])
+        committer.start()
+        self.sql("ALTER TABLE live ALTER code TYPE text USING 'b'")
+        committer.join()
         self.assertEqual(self.active(), [dict(id=1, label="b", seen=1)])
 
     def test_virtual_columns_have_their_values(self):

@@ -45,6 +45,7 @@ struct Notes {
     Vector<Mark> marks = make_vector<Mark>();
     Vector<Successor> successors = make_vector<Successor>();
     bool is_mirroring = false;
+    bool has_renamed_columns = false;
 
     Mark last_mark() const { return marks.empty() ? Mark{InvalidSubTransactionId, FirstCommandId, 0} : marks.back(); }
 };
@@ -110,9 +111,9 @@ struct Columns {
 
     Names added() const {
         Vector<const char *> names = make_vector<const char *>();
-        for (const Attribute &attribute : after.part(before.size(), after.size()))
-            if (attribute.name != nullptr)
-                names.push(attribute.name);
+        for (int i = before.size(); i < after.size(); i++)
+            if (after[i].name != nullptr)
+                names.push(after[i].name);
         return names;
     }
 };
@@ -328,6 +329,8 @@ bool is_tracking(const Tracking &tracking) {
 // A restore alters both tables while the history is incomplete, so nothing opens it unless there is a difference.
 // Returns whether it has altered the history.
 bool mirror(const Tracking &tracking, Snapshot earlier) {
+    // What another transaction does to the history while we wait counts as done by hand in this migration.
+    LockRelationOid(tracking.history, AccessShareLock);
     const std::optional<Definition> live = Definition::of(tracking.live, earlier);
     const std::optional<Definition> history = Definition::of(tracking.history, earlier);
     if (!live || !history || !is_tracking(tracking))
@@ -400,18 +403,22 @@ void check_still_logged(const Definition &table, Snapshot earlier) {
 
 // The triggers of later statements must find the key under its new name.
 void keep_targets_through_renames(Oid table, Snapshot earlier) {
-    if (!columns_of(table, earlier).has_renames())
+    // A rename that is undone shows no difference, but what was stored for it must be undone too.
+    notes->has_renamed_columns |= columns_of(table, earlier).has_renames();
+    if (!notes->has_renamed_columns)
         return;
     Vector<Tracking> trackings = make_vector<Tracking>();
     add_trackings_near(trackings, table);
-    for (const Tracking &tracking : trackings)
+    for (const Tracking &tracking : trackings) {
+        LockRelationOid(tracking.history, AccessShareLock);
         Migration(tracking, columns_of(tracking.live, earlier), columns_of(tracking.history, earlier), earlier)
             .keep_targets();
+    }
 }
 
 } // namespace
 
-void note_dropped_columns(Oid table) {
+void note_table(Oid table) {
     if (open_notes().is_mirroring)
         return;
     notes->tables.push(table);
@@ -422,8 +429,7 @@ void note_alteration(Oid table) {
     const std::optional<Definition> definition = Definition::of(table);
     if (!definition || open_notes().is_mirroring)
         return;
-    notes->tables.push(table);
-    expect_flush();
+    note_table(table);
     Snapshot earlier = snapshot_before(notes->last_mark().command);
     check_not_inherited(table);
     check_still_logged(*definition, earlier);
