@@ -1,6 +1,6 @@
 {# A contract's constraints are about the model's rows. They cannot be the history's, where a key has many versions. #}
 
-{# Puts the rows into a table that has the contract's types and constraints, and returns its name. The caller drops it. #}
+{# Puts the rows into a table with the contract's types and constraints, and returns its name. The caller drops it. #}
 {% macro stage_under_contract(query) %}
   {# Not a temporary one, which could have no foreign key. #}
   {% set staged = hevo_history.sql_name(make_intermediate_relation(this, '__dbt_rows')) %}
@@ -24,10 +24,11 @@
 {% macro check_contracted_types(history) %}
   {% set query %}
     CREATE TEMPORARY VIEW dbt_contract AS {{ get_empty_schema_sql(model.columns) }};
-    SELECT format('%I is %s, not %s', attname, format_type(h.atttypid, h.atttypmod), format_type(c.atttypid, c.atttypmod))
+    SELECT format('%I is %s, not %s', attname, format_type(h.atttypid, h.atttypmod),
+                  format_type(c.atttypid, c.atttypmod))
     FROM pg_catalog.pg_attribute h JOIN pg_catalog.pg_attribute c USING (attname)
-    WHERE h.attrelid = {{ hevo_history.as_literal(history) }}::regclass AND c.attrelid = 'pg_temp.dbt_contract'::regclass
-      AND (h.atttypid, h.atttypmod) <> (c.atttypid, c.atttypmod)
+    WHERE h.attrelid = {{ hevo_history.as_literal(history) }}::regclass
+      AND c.attrelid = 'pg_temp.dbt_contract'::regclass AND (h.atttypid, h.atttypmod) <> (c.atttypid, c.atttypmod)
     ORDER BY c.attnum
   {% endset %}
   {% set differences = hevo_history.query_rows(query) | map('first') | list %}

@@ -20,10 +20,10 @@ const char *described(const Event &event) {
 [[noreturn]] void refuse_odds(const History &history, const Cell *key, const SkewedArrivals::Odds &odds) {
     const auto &[first, second] = odds;
     const bool is_truncate = second.origin == Origin::Truncate;
-    const char *remedy =
-        is_truncate ? psprintf("give the truncate the time %s", spelled_time(first))
-                    : psprintf("set a skew of at least '%lld seconds' with hevo.alter_history",
-                               static_cast<long long>((first.own_time() - second.own_time() - 1) / USECS_PER_SEC + 1));
+    const long long seconds = (first.own_time() - second.own_time() + USECS_PER_SEC - 1) / USECS_PER_SEC;
+    const char *remedy = is_truncate
+                             ? psprintf("give the truncate the time %s", spelled_time(first))
+                             : psprintf("set a skew of at least '%lld seconds' with hevo.alter_history", seconds);
     // An event keeps the time and the skew that it was loaded with.
     if (!second.fresh)
         remedy =

@@ -98,8 +98,8 @@ class Dbt(DatabaseTest):
         self.assertEqual(self.sql("TABLE shop.taken"), [(1,)])
 
     def test_what_would_lose_values_fails_the_run_until_an_option_allows_it(self):
-        self.sql("""CREATE TABLE source AS
-                    SELECT id, 'free' AS plan, 's' AS secret, date '2025-01-01' AS day FROM generate_series(1, 10) id""")
+        self.sql("""CREATE TABLE source AS SELECT id, 'free' AS plan, 's' AS secret, date '2025-01-01' AS day
+                    FROM generate_series(1, 10) id""")
         models = {"removed": ("select id, day from public.source", "optional=['plan', 'secret']"),
                   "renamed": ("select id, plan as tier, secret, day from public.source", "optional='plan'"),
                   "halved": ("select * from public.source where id < 5", "max_deleted=0.6"),
@@ -196,7 +196,7 @@ class Dbt(DatabaseTest):
 
     def test_a_derived_history_is_derived_refreshed_and_replaced(self):
         self.sql("""CREATE TABLE source AS SELECT * FROM (VALUES (1, 10, date '2020-01-01', date '2021-01-01'),
-                                                                 (1, 20, '2021-01-01', NULL)) v (id, pay, since, until)""")
+                    (1, 20, '2021-01-01', NULL)) v (id, pay, since, until)""")
         self.model("salaries", "unique_key=['id', 'since']")
         self.model("through", "", "select id, pay from {{ ref('salaries') }}", materialized="view")
         options = "unique_key='id', meta={'periods': {'salaries': 'daterange(since, until)'}}"
@@ -206,7 +206,8 @@ class Dbt(DatabaseTest):
         (self.project / "models" / "contract.yml").write_text(json.dumps({"models": [
             {"name": "pay", "config": {"contract": {"enforced": True}}, "columns": [
                 {"name": "id", "data_type": "integer"},
-                {"name": "pay", "data_type": "integer", "constraints": [{"type": "check", "expression": "pay > 0"}]}]}]}))
+                {"name": "pay", "data_type": "integer",
+                 "constraints": [{"type": "check", "expression": "pay > 0"}]}]}]}))
         pay = "SELECT pay, __hevo__valid_from::date::text FROM shop.pay ORDER BY 2"
         self.assertRegex(self.run_added("--empty"), r"shop\.pay .*\[derived")
         self.assertRegex(self.run_added(), r"shop\.pay .*\[replaced")
