@@ -95,6 +95,15 @@ END $$;
 RESET ROLE;
 DROP SCHEMA whole, whole_past CASCADE;
 
+SELECT hevo.derive('plan_counts', 'SELECT 1 AS one, count(*) AS records FROM accounts', '{one}');
+DO $$
+BEGIN
+    ASSERT (SELECT records FROM plan_counts WHERE __hevo__is_active)
+           = (SELECT count(*) FROM accounts WHERE __hevo__is_active), 'a derived history is wrong';
+    ASSERT (SELECT versions_changed FROM hevo.refresh('plan_counts', rebuild => true)) = 0, 'a rebuild differs';
+END $$;
+DROP TABLE plan_counts;
+
 SELECT hevo.alter_history('tracked', audit => true);
 SET hevo.actor = 'clerk';
 DELETE FROM stock;
