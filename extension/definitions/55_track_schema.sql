@@ -27,7 +27,8 @@ CREATE OR REPLACE FUNCTION hevo_internal.is_users_table(relation regclass) RETUR
 LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM pg_class WHERE oid = relation AND relkind IN ('r', 'p') AND NOT relispartition)
    AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, relation, 'e'))
-   AND NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgfoid) = (relation, 'hevo_internal.truncated()'::regprocedure));
+   AND NOT EXISTS (SELECT FROM pg_trigger
+                   WHERE (tgrelid, tgfoid) = (relation, 'hevo_internal.truncated()'::regprocedure));
 
 CREATE OR REPLACE FUNCTION hevo_internal.tables_in(schema name) RETURNS SETOF regclass
 LANGUAGE sql STABLE ROWS 50
@@ -112,10 +113,12 @@ BEGIN
     SELECT min(spelled) INTO meant
     FROM hevo_internal.tables_in(live) member JOIN pg_class c ON c.oid = member,
          unnest(hevo_internal.column_names(member)) name,
-         unnest(ARRAY[c.relname::text COLLATE "default", c.relname || '.' || name COLLATE "default", '*.' || name]) spelled
+         unnest(ARRAY[c.relname::text COLLATE "default", c.relname || '.' || name COLLATE "default",
+                      '*.' || name]) spelled
     WHERE entry NOT LIKE '%"%'
       AND (entry = live || '.' || spelled OR '*.' || entry = spelled
-           OR hevo_internal.edit_distance(lower(entry), lower(spelled)) <= least(2, length(coalesce(parts[2], entry)) / 4));
+           OR hevo_internal.edit_distance(lower(entry), lower(spelled))
+              <= least(2, length(coalesce(parts[2], entry)) / 4));
     IF meant IS NOT NULL THEN
         RAISE undefined_object USING MESSAGE = format('%L, in exclude, matches nothing in schema %I', entry, live),
             HINT = format('Perhaps you meant %L. For a later table or column, put its name in double quotes.', meant);
@@ -273,6 +276,7 @@ BEGIN
             (copy -> 'grants_usage')::boolean)
     ON CONFLICT DO NOTHING;
     INSERT INTO hevo_internal.schema_exclusions
-    SELECT schema, e.* FROM jsonb_to_recordset(nullif(copy -> 'exclusions', 'null')) e (table_pattern text, column_pattern text)
+    SELECT schema, e.* FROM jsonb_to_recordset(nullif(copy -> 'exclusions', 'null'))
+         e (table_pattern text, column_pattern text)
     ON CONFLICT DO NOTHING;
 END $$;

@@ -108,7 +108,8 @@ DECLARE
 BEGIN
     PERFORM hevo_internal.revoke_from_others(history::text, relowner, relacl) FROM pg_class WHERE oid = history;
     FOR item IN
-        SELECT granted.* FROM pg_class c JOIN pg_default_acl d ON d.defaclrole = c.relowner, aclexplode(d.defaclacl) granted
+        SELECT granted.* FROM pg_class c JOIN pg_default_acl d ON d.defaclrole = c.relowner,
+             aclexplode(d.defaclacl) granted
         WHERE c.oid = history AND d.defaclobjtype = 'r' AND d.defaclnamespace IN (0, c.relnamespace)
           AND granted.grantee <> c.relowner
     LOOP
@@ -148,9 +149,11 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted text[] := hevo_internal.excluded_among(hevo_internal.column_names(live), live);
 BEGIN
-    UPDATE hevo_internal.settings s SET exclude = s.exclude || ARRAY(SELECT unnest(wanted) EXCEPT SELECT unnest(s.exclude))
+    UPDATE hevo_internal.settings s
+    SET exclude = s.exclude || ARRAY(SELECT unnest(wanted) EXCEPT SELECT unnest(s.exclude))
     WHERE s.history = take_protections.history AND NOT wanted <@ s.exclude;
-    IF (SELECT relrowsecurity FROM pg_class WHERE oid = live) > (SELECT relrowsecurity FROM pg_class WHERE oid = history)
+    IF (SELECT relrowsecurity FROM pg_class WHERE oid = live)
+       > (SELECT relrowsecurity FROM pg_class WHERE oid = history)
     THEN
         EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', history);
     END IF;
@@ -176,7 +179,8 @@ BEGIN
                                    exclude => hevo_internal.excluded_among(hevo_internal.column_names(live), live));
     -- A domain may gain a constraint that past values break, or be dropped.
     FOR typed IN SELECT * FROM hevo_internal.columns_of(history) c WHERE c.type <> c.base_type LOOP
-        EXECUTE format('ALTER TABLE %s ALTER %I TYPE %s%s', history, typed.name, typed.base_declaration, typed.collating);
+        EXECUTE format('ALTER TABLE %s ALTER %I TYPE %s%s', history, typed.name, typed.base_declaration,
+                       typed.collating);
     END LOOP;
     PERFORM hevo_internal.take_owner(history, live);
     PERFORM hevo_internal.take_default_privileges(history);
@@ -195,7 +199,8 @@ CREATE OR REPLACE FUNCTION hevo_internal.release_history(history regclass) RETUR
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     id uuid := (SELECT s.id FROM hevo_internal.settings s WHERE s.history = release_history.history);
-    former regclass := (SELECT nullif(made.live::oid, 0) FROM hevo_internal.schema_histories made WHERE made.history = id);
+    former regclass := (SELECT nullif(made.live::oid, 0) FROM hevo_internal.schema_histories made
+                        WHERE made.history = id);
 BEGIN
     IF hevo_internal.schema_history_of(former) = history THEN
         PERFORM hevo_internal.stop_tracking(history, former);
@@ -340,7 +345,8 @@ BEGIN
         IF history IS NOT NULL AND hevo_internal.unfit_reason(member) LIKE '%is excluded' THEN
             PERFORM hevo_internal.detach_schema_table(member);
         ELSIF history IS NOT NULL THEN
-            IF member = ANY (arrived) AND hevo_internal.relation_name(history) <> hevo_internal.relation_name(member) THEN
+            IF member = ANY (arrived)
+               AND hevo_internal.relation_name(history) <> hevo_internal.relation_name(member) THEN
                 PERFORM hevo_internal.take_name(history, member);
                 PERFORM hevo_internal.drop_excluded_columns(history, member, '{}');
             END IF;
@@ -355,7 +361,8 @@ BEGIN
             IF obstacle IS NULL THEN
                 DELETE FROM hevo_internal.waiting_tables w WHERE w.live = member
                 RETURNING w.made_at INTO made_at;
-                PERFORM hevo_internal.make_schema_history(member, CASE WHEN member = ANY (made) THEN 'infinity' ELSE made_at END);
+                PERFORM hevo_internal.make_schema_history(
+                    member, CASE WHEN member = ANY (made) THEN 'infinity' ELSE made_at END);
             ELSIF member = ANY (arrived) OR member IN (SELECT w.live::regclass FROM hevo_internal.waiting_tables w) THEN
                 RAISE object_not_in_prerequisite_state USING
                     MESSAGE = format('cannot track table %s, as %s', member, obstacle),

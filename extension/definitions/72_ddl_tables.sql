@@ -122,7 +122,8 @@ BEGIN
     WHERE object_type IN ('table', 'table column');
     FOR dropped IN
         SELECT s AS settings, bool_or(d.objsubid = 0) AS whole, array_agg(d.address_names[3]) AS columns,
-               min(d.address_names[3]) FILTER (WHERE NOT d.original AND d.address_names[3] = ANY (s.column_names)) AS taken
+               min(d.address_names[3]) FILTER (WHERE NOT d.original AND d.address_names[3] = ANY (s.column_names))
+                   AS taken
         FROM pg_event_trigger_dropped_objects() d JOIN hevo_internal.settings s ON s.history = d.objid
         WHERE d.classid = 'pg_class'::regclass GROUP BY s.id
     LOOP

@@ -165,11 +165,11 @@ bool Evolution::all_convert(const HistoryColumn &column, TypeId type) {
            }) == nullptr;
 }
 
-bool Evolution::forbids_null(const HistoryColumn &planned) {
-    const Column &column = column_named(planned.name);
-    return is_not_null(history_.table, column.history_attribute) ||
-           (column.type.oid != column.base_type &&
-            catch_to_continue([&] { domain_check(0, true, column.type.oid, nullptr, nullptr); }) != nullptr);
+bool Evolution::forbids_null(const HistoryColumn &column) {
+    const Column &stored = column_named(column.name);
+    return is_not_null(history_.table, stored.history_attribute) ||
+           (stored.type.oid != stored.base_type &&
+            catch_to_continue([&] { domain_check(0, true, stored.type.oid, nullptr, nullptr); }) != nullptr);
 }
 
 void Evolution::check() const {

@@ -257,7 +257,8 @@ class Migrations(DatabaseTest):
                 self.migrate(migration)
 
     def test_the_key_of_a_partitioned_history_cannot_be_widened(self):
-        for _ in self.each([1], TRACKED + "SELECT hevo.track(hevo.create_history('p', 'live', partitions => 2), 'live')"):
+        partitioned = "SELECT hevo.track(hevo.create_history('p', 'live', partitions => 2), 'live')"
+        for _ in self.each([1], TRACKED + partitioned):
             self.assertIn("partition key", self.refusal("ALTER TABLE live ALTER id TYPE bigint").pgerror)
 
     def test_the_partitions_of_a_migrated_table_are_recorded(self):

@@ -3,7 +3,8 @@ from harness import DatabaseTest
 
 NAMES = ["a", "b", "c", "d", "e"]
 # Each type's values are spelled alike in any other type that takes them.
-VALUES = {"integer": ["1", "2"], "bigint": ["2", "5000000000"], "text": ["1", "low", "words"], "varchar(3)": ["2", "low"],
+VALUES = {"integer": ["1", "2"], "bigint": ["2", "5000000000"], "text": ["1", "low", "words"],
+          "varchar(3)": ["2", "low"],
           "level": ["low", "top"], "positive": ["1"], "date": ["2025-01-01"]}
 SETUP = """
     CREATE TYPE level AS ENUM ('low', 'top'); CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
@@ -26,7 +27,7 @@ class RandomMigrations(DatabaseTest):
                                 ORDER BY attnum""", NAMES))
 
     def key(self):
-        return self.value("SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass AND attname IN ('id', 'k')")
+        return self.value("SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass AND attname ~ '^(id|k)$'")
 
     def statement(self, rng):
         columns, key = self.columns(), self.key()
@@ -71,7 +72,8 @@ class RandomMigrations(DatabaseTest):
         targets = names if self.is_of_schema else map(self.name_in_history, names)
         self.assert_same_rows(
             "SELECT " + ", ".join(f"to_jsonb(t) ->> '{name}'" for name in names) + " FROM t",
-            "SELECT " + ", ".join(f"to_jsonb(h) ->> '{name}'" for name in targets) + " FROM past.t h WHERE __hevo__is_active")
+            "SELECT " + ", ".join(f"to_jsonb(h) ->> '{name}'" for name in targets)
+            + " FROM past.t h WHERE __hevo__is_active")
         self.assert_sound("past.t")
 
         # Each version keeps its values, under whatever names.

@@ -29,7 +29,8 @@ class TrackedSchema(DatabaseTest):
         self.sql(f"""RESET ROLE; RESET ALL; DROP SCHEMA IF EXISTS past, before CASCADE;
                      {"".join(f"DROP OWNED BY {role} CASCADE;" for role in ROLES)}
                      GRANT CREATE ON DATABASE {self.cursor.connection.info.dbname} TO schema_app;
-                     SET ROLE schema_app; CREATE SCHEMA app; GRANT ALL ON SCHEMA app TO PUBLIC; SET search_path = app""")
+                     SET ROLE schema_app; CREATE SCHEMA app; GRANT ALL ON SCHEMA app TO PUBLIC;
+                     SET search_path = app""")
 
     def track(self, tables=USERS, exclude="{*.password}"):
         self.sql(tables)
@@ -181,7 +182,8 @@ class TrackedSchema(DatabaseTest):
 
     def test_two_tables_trade_names(self):
         self.track("""CREATE TABLE a (id integer PRIMARY KEY); CREATE TABLE b (id integer PRIMARY KEY);
-                      CREATE TABLE c (n integer PRIMARY KEY); INSERT INTO a VALUES (1); INSERT INTO b VALUES (2)""", "{}")
+                      CREATE TABLE c (n integer PRIMARY KEY);
+                      INSERT INTO a VALUES (1); INSERT INTO b VALUES (2)""", "{}")
         trade = "ALTER TABLE {0} RENAME TO t; ALTER TABLE {1} RENAME TO {0}; ALTER TABLE t RENAME TO {1}"
         self.commit(trade.format("a", "b"))
         self.assertEqual(self.versions("a", "id, __hevo__is_active"), [(1, False), (2, True)])
@@ -201,7 +203,8 @@ class TrackedSchema(DatabaseTest):
 
     def test_another_key_begins_another_history(self):
         for migration in ["ALTER TABLE users ALTER id TYPE uuid USING gen_random_uuid()",
-                          "ALTER TABLE users DROP id; UPDATE users SET login = 'b'; ALTER TABLE users ADD PRIMARY KEY (login)",
+                          "ALTER TABLE users DROP id; UPDATE users SET login = 'b';"
+                          "ALTER TABLE users ADD PRIMARY KEY (login)",
                           "ALTER TABLE users DROP CONSTRAINT users_pkey, ADD PRIMARY KEY (id, login);"
                           "INSERT INTO users VALUES (1, 'bo')"]:
             with self.subTest(migration):
@@ -259,11 +262,13 @@ class TrackedSchema(DatabaseTest):
     def test_a_history_belongs_to_its_tables_owner_alone(self):
         self.track()
         self.commit("RESET ROLE; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO schema_app",
-                    "SET ROLE schema_other; CREATE TABLE theirs (id integer PRIMARY KEY); INSERT INTO theirs VALUES (1)")
+                    "SET ROLE schema_other; CREATE TABLE theirs (id integer PRIMARY KEY);"
+                    "INSERT INTO theirs VALUES (1)")
         self.assertEqual(self.versions("theirs", "id"), [(1,)])
         self.sql("SET ROLE schema_app")
         self.assertEqual(self.refusal("TABLE past.theirs").pgcode, "42501")
-        self.commit("RESET ROLE; ALTER TABLE theirs OWNER TO schema_reader", "SET ROLE schema_reader; DELETE FROM theirs")
+        self.commit("RESET ROLE; ALTER TABLE theirs OWNER TO schema_reader",
+                    "SET ROLE schema_reader; DELETE FROM theirs")
         self.assertEqual(self.versions("theirs", "__hevo__is_active"), [(False,)])
         self.commit("SET ROLE schema_app; DROP TABLE theirs; CREATE TABLE theirs (id integer PRIMARY KEY)")
         self.assertEqual(self.refusal("TABLE past.theirs_former").pgcode, "42501")
@@ -288,9 +293,10 @@ class TrackedSchema(DatabaseTest):
         self.commit("CREATE TABLE t (id spied PRIMARY KEY, ns text, size size); INSERT INTO t VALUES (1, '{1}', 'big')",
                     "CREATE INDEX ON past.t (spy(ns))")
         notices = self.cursor.connection.notices = deque()
-        self.commit("RESET ROLE; UPDATE t SET ns = NULL WHERE false; SET ROLE schema_other; DROP TYPE size CASCADE",
+        self.commit("SET ROLE schema_other; DROP TYPE size CASCADE",
                     "SET ROLE schema_app; ALTER TABLE t ALTER ns TYPE spied[] USING NULL; ALTER TABLE t RENAME TO u",
-                    "CREATE TABLE v (LIKE u INCLUDING ALL); INSERT INTO v TABLE u; DROP TABLE u; ALTER TABLE v RENAME TO u")
+                    "CREATE TABLE v (LIKE u INCLUDING ALL); INSERT INTO v TABLE u;"
+                    "DROP TABLE u; ALTER TABLE v RENAME TO u")
         self.assertEqual({notice for notice in notices if "ran as" in notice}, {"NOTICE:  ran as schema_app\n"})
         self.assertEqual(self.versions("u", "size")[0], ("big",))
 
