@@ -48,6 +48,13 @@ RETURN EXISTS (SELECT FROM unnest(known) was
                     USING (number)
                WHERE was.is_published AND (was.type, was.typmod) <> (present.type, present.typmod));
 
+-- Whether an enum or a composite type has changed. A label that was added may have been used and renamed since. Release
+-- 0.2.0 stored only the labels.
+CREATE OR REPLACE FUNCTION hevo_internal.has_altered_types(was jsonb, present jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(was -> 'labels' <> '[]',
+                EXISTS (SELECT FROM jsonb_each(was -> 'types') type WHERE type.value <> present -> 'types' -> type.key));
+
 -- Runs the planner, and returns the published columns as they then are. With `keeps_types`, it is not yet told of new
 -- types. A history that existed before its follow keeps the types that it has.
 CREATE OR REPLACE FUNCTION hevo_internal.evolve_followed_history(

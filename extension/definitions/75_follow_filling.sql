@@ -34,7 +34,7 @@ RETURN (followed).unfilled || coalesce((
     WHERE c.place IS NOT NULL AND (c.type, c.typmod) = (present.type, present.typmod)
       AND (followed).next_state IS DISTINCT FROM 'succeeding'
       AND (is_new OR is_rewritten
-           OR c.type >= 16384 AND NOT (followed).description -> 'labels' <@ (description -> 'labels'))), '{}');
+           OR c.type >= 16384 AND hevo_internal.has_altered_types((followed).description, description))), '{}');
 
 CREATE OR REPLACE FUNCTION hevo_internal.same_record(settings hevo_internal.settings, one text, other text)
 RETURNS text LANGUAGE sql STABLE

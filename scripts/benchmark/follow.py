@@ -61,15 +61,21 @@ def wait_until(bench: Bench, condition: str) -> None:
         time.sleep(0.01)
 
 
-def catch_up_times(bench: Bench, source: Source, records: int, changes: int) -> list[float]:
-    """Seconds for a backlog of one-row transactions: the subscription's, and ours."""
-    revision = source.value("SELECT max(revision) + 1 FROM account")
-    bench.run("ALTER SUBSCRIPTION plain DISABLE")
-    wait_until(source, "NOT bool_or(active) FROM pg_replication_slots")
+def write_backlog(source: Source, records: int, changes: int) -> int:
+    """One-row transactions. Returns the revision that they set."""
+    revision: int = source.value("SELECT max(revision) + 1 FROM account")
     source.run(f"""DO $$ BEGIN FOR i IN 1..{changes} LOOP
                        UPDATE account SET revision = {revision} WHERE id = 1 + i * 7919::bigint % {records};
                        COMMIT;
                    END LOOP; END $$""", "CHECKPOINT")
+    return revision
+
+
+def catch_up_times(bench: Bench, source: Source, records: int, changes: int, reads_ahead: bool) -> list[float]:
+    """Seconds for a backlog: the subscription's, and ours."""
+    bench.run("ALTER SUBSCRIPTION plain DISABLE", f"SET hevo.enable_read_ahead = {reads_ahead}")
+    wait_until(source, "NOT bool_or(active) FROM pg_replication_slots")
+    revision = write_backlog(source, records, changes)
     theirs = bench.seconds("ALTER SUBSCRIPTION plain ENABLE")
     began = time.perf_counter()
     wait_until(bench, f"revision = {revision} FROM account WHERE id = {1 + changes * 7919 % records}")
@@ -108,8 +114,8 @@ def lags(bench: Bench, source: Source, records: int) -> list[float]:
         FROM followed.account WHERE __hevo__load_id > {before}"""))
 
 
-def cost_of_sync() -> list[str]:
-    """Its seconds, and how far the private memory of a new backend rises."""
+def cost_of_sync() -> tuple[float, float]:
+    """Its seconds, and by how many megabytes the private memory of a new backend rises."""
     with closing(connect("")) as connection, ThreadPoolExecutor() as pool:
         status = Path(f"/proc/{connection.get_backend_pid()}/status")
 
@@ -122,17 +128,27 @@ def cost_of_sync() -> list[str]:
         while wait([sync], timeout=0.01).not_done:
             peak = max(peak, megabytes())
         sync.result()
-        return [f"{time.perf_counter() - began:.1f}", f"{peak - before:.0f}"]
+        return time.perf_counter() - began, peak - before
 
 
-def large_syncs(bench: Bench, source: Source) -> Iterator[list[str]]:
+def large_syncs(bench: Bench, source: Source, seconds_per_change: float) -> Iterator[list[str]]:
     copied, changed = 10 * bench.rows, 5 * bench.rows
-    source.run(TABLE.format("large"), f"INSERT INTO large {ROWS.format(copied)}")
-    bench.run(SYNC)
+
+    def row(name: str, rival: str, rival_seconds: float) -> list[str]:
+        source.run("CHECKPOINT")
+        bench.run("CHECKPOINT")
+        seconds, megabytes = cost_of_sync()
+        return [name, f"{seconds:.1f}", f"{megabytes:.0f}", rival, f"{seconds / rival_seconds:.2f}"]
+
+    for server in bench, source:
+        server.run(TABLE.format("large"), f"INSERT INTO large {ROWS.format(copied)}", "VACUUM large")
+    bench.run(SYNC, "SELECT hevo.create_history('loaded', 'large')")
+    load_seconds = bench.seconds("SELECT hevo.load('loaded', 'large', at => now())")
+    bench.run("DROP TABLE loaded, large")
     source.run("ALTER PUBLICATION everything ADD TABLE large")
-    yield [f"A copy of {copied:,} rows", *cost_of_sync()]
+    yield row(f"A copy of {copied:,} rows", "`hevo.load` of them", load_seconds)
     source.run(f"UPDATE large SET revision = 1 WHERE id <= {changed}")
-    yield [f"A transaction of {changed:,} rows", *cost_of_sync()]
+    yield row(f"A transaction of {changed:,} rows", "as many small ones", seconds_per_change * changed)
     bench.expect(f"count(*) = {copied + changed} FROM followed.large")
 
 
@@ -151,14 +167,19 @@ def measure_follow(bench: Bench) -> None:
                   f"CREATE SUBSCRIPTION plain CONNECTION 'host={source.directory} user=postgres' "
                   "PUBLICATION everything")
         wait_until(bench, "srsubstate = 'r' FROM pg_subscription_rel")
-        theirs, ours = bench.medians(lambda: catch_up_times(bench, source, records, changes))
+        theirs_too, waiting, theirs, ours = bench.medians(lambda: [
+            *catch_up_times(bench, source, records, changes, False),
+            *catch_up_times(bench, source, records, changes, True)])
         print_table(["Catching up", "Subscription, s", "hevo.sync, s", "Times faster"],
-                    [[f"{changes:,} transactions", f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.2f}"]])
+                    [[name, f"{rival:.2f}", f"{own:.2f}", f"{rival / own:.2f}"]
+                     for name, rival, own in ((f"{changes:,} transactions", theirs, ours),
+                                              ("with `hevo.enable_read_ahead` off", theirs_too, waiting))])
         bench.run("DROP SUBSCRIPTION plain", "DROP TABLE account")
 
         print_table(["Lag, ms", "Median", "99th percentile"],
                     [["1,000 transactions a second",
                       *(f"{lag:.0f}" for lag in bench.medians(lambda: lags(bench, source, records)))]])
         limit = bench.value("SHOW maintenance_work_mem")
-        print_table([f"With maintenance_work_mem at {limit}", "Seconds", "Memory, MB"], large_syncs(bench, source))
+        print_table([f"With maintenance_work_mem at {limit}", "Seconds", "Memory, MB", "Against", "Times as long"],
+                    large_syncs(bench, source, ours / changes))
         bench.run("CALL hevo.unfollow('bench')", "DROP SCHEMA followed CASCADE", "DROP EXTENSION postgres_fdw CASCADE")

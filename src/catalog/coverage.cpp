@@ -135,6 +135,9 @@ std::optional<Time> synced_until(const pg_uuid_t &history) {
     while (const PrivateRow *table = tables.next()) {
         if (!same_name(table->string("state"), "following"))
             continue;
+        // While a copy is due, it may yet show that the history has been wrong since then.
+        if (const std::optional<Time> level_until = table->int64_or_none("level_until"))
+            reached = std::min(reached.value_or(kNever), *level_until);
         PrivateScan follows("follows", {{"id", F_UUID_EQ, table->get("follow")}});
         if (const PrivateRow *follow = follows.next())
             reached = std::min(reached.value_or(kNever), follow->int64_or_none("source_time").value_or(kDawn));

@@ -35,6 +35,13 @@ like(recopy() . states(), qr/23514.*stopped mending$/s, 'a row that the table st
 $shop->sync(restock(10));
 $shop->is_level('item', 'id, stock', 'until it is gone');
 
+$shop->here('CREATE TABLE shelf (stock int PRIMARY KEY); INSERT INTO shelf VALUES (20), (22);
+             ALTER TABLE other ADD FOREIGN KEY (stock) REFERENCES shelf INITIALLY DEFERRED NOT VALID');
+like($shop->failure(restock(20, 21, 22)) . states(), qr/23503.*following stopped$/s, 'a deferred constraint stops it too');
+$shop->here('DROP TABLE shelf CASCADE');
+$shop->sync;
+like($shop->past('other', 'stock', 1), qr/20 21 22$/, 'and nothing is lost by that');
+
 my %past_limit = (
 	'maintenance_work_mem = 1024' => q{FOR i IN 1..1200 LOOP UPDATE item SET note = repeat('x', 1000) || i; END LOOP},
 	'temp_file_limit = 0' => q{FOR i IN 1..20 LOOP UPDATE item SET note = repeat('x', 1000000 * (20 - i) / 10); END LOOP});
@@ -51,7 +58,7 @@ like($shop->failure(restock(11), 'ALTER TABLE other DROP CONSTRAINT other_pkey',
 	qr/55000.*public\.other has lost its key/, 'a table that loses its key stops the sync');
 is(states(), 'following stopped', 'and is shown so');
 $shop->sync('ALTER TABLE other ADD PRIMARY KEY (id)', restock(12));
-like($shop->past('other', 'stock', 1), qr/10 11 12$/, 'until it has one again');
+like($shop->past('other', 'stock', 1), qr/22 11 12$/, 'until it has one again');
 $shop->is_level('other', 'id, stock', 'with nothing lost');
 
 done_testing();

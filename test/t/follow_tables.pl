@@ -135,6 +135,9 @@ for my $via_root ('false', 'true')
 		'one whose changes lack the key stops the sync');
 	$shop->sync('ALTER TABLE top REPLICA IDENTITY DEFAULT');
 	$shop->is_level('sale', 'id, amount', 'which is mended afterwards', 'sale WHERE id <> 31');
+	$shop->sync('ALTER TABLE top REPLICA IDENTITY USING INDEX by_amount', 'UPDATE sale SET id = 23 WHERE id = 22',
+		'ALTER TABLE top REPLICA IDENTITY DEFAULT');
+	$shop->is_level('sale', 'id, amount', 'also if that was undone before the sync', 'sale WHERE id <> 31');
 	next if $via_root eq 'true' || $source->pg_version < 15;
 	like($shop->failure('ALTER PUBLICATION everything ADD TABLE top (id)'),
 		qr/55000.*public\.top .* its own column list/, 'so does one that publishes fewer columns');
@@ -220,6 +223,9 @@ for my $via_root ('false', 'true')
 		$shop->here(q{SET array_nulls = off; SET xmloption = document; CALL hevo.sync('shop')});
 		$shop->is_level('diary', 'id, days, tags, page', "so is ALTER TYPE $change, inside other types");
 	}
+	$shop->sync(q{ALTER TYPE mood ADD VALUE 'new'}, "UPDATE $table SET mood = 'new'",
+		q{ALTER TYPE mood RENAME VALUE 'new' TO 'newer'});
+	$shop->is_level($table, 'id, mood', 'and a value that no sync saw under its first name');
 }
 
 {

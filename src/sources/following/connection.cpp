@@ -336,10 +336,11 @@ int Connection::error_code() const {
 
 void Connection::raise_error() const {
     // The source's own shutdown, or a fault of its own, must not pass for ours.
-    const int category = ERRCODE_TO_CATEGORY(error_code());
-    const int code = category == 0 || category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_INTERNAL_ERROR
-                         ? ERRCODE_CONNECTION_FAILURE
-                         : error_code();
+    int code = error_code();
+    if (code == 0 || ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION)
+        code = ERRCODE_CONNECTION_FAILURE;
+    else if (ERRCODE_TO_CATEGORY(code) == ERRCODE_INTERNAL_ERROR)
+        code = ERRCODE_FDW_ERROR;
     const auto field = [&](int name) { return error_code() != 0 ? PQresultErrorField(result_, name) : nullptr; };
     const char *message = field(PG_DIAG_MESSAGE_PRIMARY);
     const char *detail = field(PG_DIAG_MESSAGE_DETAIL);

@@ -1,5 +1,5 @@
 // What this database stores about a follow and its tables: the tables hevo_internal.follows and
-// followed_tables, and the functions in extension/definitions/74 to 76.
+// followed_tables, and the functions in extension/definitions/74 to 77.
 #pragma once
 
 #include "pg/json.h"

@@ -36,6 +36,15 @@ bool has_known_identity(Span<const SentColumn> sent, const FollowedTable &table)
            });
 }
 
+// A partition has a replica identity of its own. If that lacks a column of the key, a change of key goes unseen.
+bool identity_holds_key(Span<const SentColumn> sent, const FollowedTable &table) {
+    const auto is_missed = [&](const SentColumn &column) {
+        return !column.identifies_row && !table.keys.empty() && find_name(table.keys[0], column.name) >= 0;
+    };
+    return std::none_of(sent.begin(), sent.end(), is_missed) ||
+           std::none_of(sent.begin(), sent.end(), [](const SentColumn &column) { return column.identifies_row; });
+}
+
 // Returns whether that left no doubt. Of several columns that have had a name, it is the oldest of the right type.
 bool match_by_name(Span<SentColumn> sent, const FollowedTable &table) {
     bool is_sure = true;
@@ -104,8 +113,10 @@ Layout Layout::read(StringInfo message) {
 
 void Layout::match_with(const FollowedTable &table, bool is_partition) {
     if (match_exactly(columns, table, is_partition)) {
-        match =
-            is_partition || has_whole_old_rows || has_known_identity(columns, table) ? Match::Exact : Match::Earlier;
+        if (is_partition)
+            match = identity_holds_key(columns, table) ? Match::Exact : Match::Guessed;
+        else
+            match = has_whole_old_rows || has_known_identity(columns, table) ? Match::Exact : Match::Earlier;
     } else if (table.keeps_order && !table.is_leaving && !is_partition && columns.size() <= table.columns.size()) {
         match = Match::Earlier;
         for (int i = 0; i < columns.size(); i++)

@@ -17,8 +17,8 @@ namespace {
 //   odd_partition one whose changes would not tell what those of the table do, and how it differs
 //
 // A difference in one of the rest tells of a change that the log leaves out. They hold the ids of catalog rows, so that
-// even a change that was taken back shows: membership, constraint, attachments, storage, and labels, which are
-// those of enums and the attributes of composite types, at any depth.
+// even a change that was taken back shows: membership, constraint, attachments, storage, and types, which has the
+// labels of each enum and the attributes of each composite type, at any depth.
 constexpr const char *kCatalogQuery = R"(
 WITH RECURSIVE publication AS (SELECT xmin, * FROM pg_publication WHERE pubname = %s),
 member AS (
@@ -90,7 +90,7 @@ SELECT root, jsonb_build_object(
            'constraint', coalesce((SELECT oid::int8 FROM pg_constraint WHERE conrelid = root AND contype = 'p'),
                                   CASE c.relreplident WHEN 'f' THEN keys.oldest_index END),
            'attachments', coalesce(attachments, ''), 'storage', coalesce(storage, ''),
-           'labels', ARRAY(
+           'types', (
                WITH RECURSIVE used (type) AS (
                    SELECT type FROM unnest(columns.types) type WHERE type >= 16384
                    UNION
@@ -101,12 +101,12 @@ SELECT root, jsonb_build_object(
                                  WHERE t.typtype IN ('r', 'm')
                                    AND t.oid IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)) part (inside)
                    WHERE inside >= 16384)
-               SELECT label FROM used, LATERAL (
-                   SELECT e.oid || ' ' || enumlabel FROM pg_enum e WHERE enumtypid = type
+               SELECT coalesce(jsonb_object_agg(type, pieces), '{}') FROM used, LATERAL (
+                   SELECT string_agg(e.xmin::text, ' ' ORDER BY e.oid) FROM pg_enum e WHERE enumtypid = type
                    UNION ALL
-                   SELECT type || ':' || string_agg(atttypid::text, ' ' ORDER BY attnum)
+                   SELECT string_agg(atttypid::text, ' ' ORDER BY attnum)
                    FROM pg_type t JOIN pg_attribute ON attrelid = t.typrelid AND attnum > 0 WHERE t.oid = type
-               ) found (label) WHERE label IS NOT NULL ORDER BY 1))::text, NULL, NULL, NULL, NULL
+               ) found (pieces) WHERE pieces IS NOT NULL))::text, NULL, NULL, NULL, NULL
 FROM whole JOIN pg_class c ON c.oid = root JOIN pg_namespace n ON n.oid = c.relnamespace,
 LATERAL (
     SELECT jsonb_agg(jsonb_build_object(

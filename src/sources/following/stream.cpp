@@ -1,6 +1,7 @@
 #include "sources/following/stream.h"
 
 #include "pg/settings.h"
+#include "pg/sql.h"
 
 extern "C" {
 #include "libpq/pqformat.h"
@@ -12,7 +13,7 @@ namespace {
 
 // A large load costs less for each change, and a small one shows it sooner. A load also takes all that came during the
 // one before, so loads grow for as long as the source is the faster.
-constexpr int kGatherBacklogMilliseconds = 100;
+constexpr int kGatherBacklogMilliseconds = 250;
 constexpr int kGatherLiveMilliseconds = 10;
 // Each load adds a row to the log.
 constexpr int kBetweenLoadsMilliseconds = 100;
@@ -237,7 +238,7 @@ void Stream::handle_relation(StringInfo message) {
                                                [](const SentColumn &sent) { return sent.has_other_type(); }))
         end_ = {End::Cause::MigrationIsDue, &table};
     else if (layout.match == Layout::Match::Guessed)
-        batch->ask_for_copy("its columns changed more than once");
+        batch->ask_for_copy("its columns or their replica identity changed more than once");
     route.batch = batch;
     route.layout = batch->add_layout(layout);
 }
@@ -357,6 +358,8 @@ void Stream::load_transactions() {
                 in_context(work, [&] { batch.load(follow_, goal.sequence, [&] { connection_.read_ahead(); }); });
                 MemoryContextDelete(work);
             }
+            // A deferred constraint of a history must fail here, and not at the commit.
+            run_sql("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED");
         });
         if (error == nullptr) {
             follow_.checkpoint = goal;
