@@ -42,6 +42,9 @@ def comparisons(bench: Bench) -> Iterator[list[str]]:
     yield compare(bench, "enable_wal_writer_wakeup", "initial", lambda: bench.new_history("history"), load("initial"))
     yield compare(bench, "enable_index_worker", "incremental", lambda: bench.new_history("history", "initial"),
                   load("incremental"))
+    yield compare(bench, "enable_leaf_reader", "incremental", lambda: bench.new_history("history", "initial"),
+                  load("incremental"))
+    yield compare(bench, "enable_leaf_reader", "late", lambda: bench.new_history("history", "backlog"), load("late"))
     bench.new_history("history", "initial")
     undone = f"BEGIN; {SNAPSHOT}; ROLLBACK"
     yield compare(bench, "enable_scan_worker", "snapshot", lambda: bench.run(), undone)

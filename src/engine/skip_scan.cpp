@@ -97,7 +97,8 @@ bool SkipScan::find_record(bool is_first) {
 // Returns whether the record has a row up to `since`, and prepares for its later ones.
 bool SkipScan::read_record(bool is_ahead) {
     const Glance glance = settings::enable_leaf_reader ? glance_at_leaf(is_ahead) : Glance{true, {}, until_ > since_};
-    bool found = glance.may_have_row && glance.likely_row && fetch(*glance.likely_row);
+    bool found = glance.may_have_row && glance.likely_row &&
+                 fetch_indexed_row(index_, heap_, *glance.likely_row, snapshot_, row_);
     if (glance.may_have_row && !found) {
         scan_between(kDawn, since_);
         found = scan_next(BackwardScanDirection);
@@ -119,15 +120,6 @@ SkipScan::Glance SkipScan::glance_at_leaf(bool is_ahead) {
     glance.may_have_later_rows = until_ > since_ && leaves_.may_have_entries_up_to(key_at(until_));
     leaves_.release();
     return glance;
-}
-
-bool SkipScan::fetch(ItemPointerData row) {
-    bool has_more = false;
-    pgstat_count_index_tuples(index_, 1);
-    if (!table_index_fetch_tuple(heap_, &row, snapshot_, row_, &has_more, nullptr))
-        return false;
-    pgstat_count_heap_fetch(index_);
-    return true;
 }
 
 void SkipScan::scan_between(Time first, Time last) {

@@ -40,7 +40,6 @@ private:
     bool find_record(bool is_first);
     bool read_record(bool is_ahead);
     Glance glance_at_leaf(bool is_ahead);
-    bool fetch(ItemPointerData row);
     void scan_between(Time first, Time last);
     bool scan_next(ScanDirection direction);
 

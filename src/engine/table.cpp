@@ -2,6 +2,7 @@
 
 #include "catalog/soundness.h"
 #include "engine/rows.h"
+#include "pg/settings.h"
 
 extern "C" {
 #include "storage/smgr.h"
@@ -32,36 +33,82 @@ Cursor::Cursor(const History &history, Relation table, const ReadView &view)
     const auto time = static_cast<AttrNumber>(width + 1);
     ScanKeyInit(&before_, time, BTLessStrategyNumber, F_TIMESTAMP_LT, 0);
     ScanKeyInit(&from_, time, BTGreaterEqualStrategyNumber, F_TIMESTAMP_GE, 0);
-    scan_ = compat::begin_index_scan(table, index_, view.snapshot(), keys_.size());
     found_ = table_slot_create(table, nullptr);
     copy_ = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
+
+    leaves_ = make<LeafReader>(table, index_, view.snapshot());
+    leaf_key_ = _bt_mkscankey(index_, nullptr);
+    for (int i = 0; i < keys_.size(); i++)
+        leaf_key_->scankeys[i].sk_flags &= ~SK_ISNULL;
+    heap_ = table_index_fetch_begin(table);
 }
 
 void Cursor::seek_before(const Cell *key, Time time) {
-    seek(key, time, before_, BackwardScanDirection);
+    aim(key, time, before_, BackwardScanDirection);
+    read_leaf();
 }
 
 void Cursor::seek_from(const Cell *key, Time time) {
-    seek(key, time, from_, ForwardScanDirection);
+    aim(key, time, from_, ForwardScanDirection);
+    read_leaf();
 }
 
-void Cursor::seek(const Cell *key, Time time, const ScanKeyData &bound, ScanDirection direction) {
-    if (scan_ == nullptr)
+void Cursor::aim(const Cell *key, Time time, const ScanKeyData &bound, ScanDirection direction) {
+    if (index_ == nullptr)
         return;
     for (int i = 0; i < history_.identity.size(); i++)
         keys_[i].sk_argument = key[history_.identity[i].column].value;
     keys_.back() = bound;
     keys_.back().sk_argument = TimestampGetDatum(time);
-    in_context(found_->tts_mcxt, [&] { index_rescan(scan_, keys_.begin(), keys_.size(), nullptr, 0); });
     direction_ = direction;
-    exhausted_ = false;
+    run_ = {};
+    tried_ = given_ = 0;
+    exhausted_ = is_scanning_ = false;
+}
+
+void Cursor::read_leaf() {
+    if (exhausted_ || !settings::enable_leaf_reader)
+        return;
+    for (int i = 0; i < keys_.size(); i++)
+        leaf_key_->scankeys[i].sk_argument = keys_[i].sk_argument;
+    leaf_key_->keysz = keys_.size();
+    if (!leaves_->seek_near(leaf_key_))
+        return;
+    leaf_key_->keysz = history_.identity.size();
+    run_ = leaves_->run_of(leaf_key_, direction_);
+    leaves_->release();
+}
+
+bool Cursor::fetch_from_run() {
+    while (tried_ < run_.count)
+        if (fetch_indexed_row(index_, heap_, run_.rows[tried_++], view_.snapshot(), found_)) {
+            given_++;
+            return true;
+        }
+    return false;
+}
+
+void Cursor::start_scan() {
+    if (scan_ == nullptr)
+        scan_ = compat::begin_index_scan(table_, index_, view_.snapshot(), keys_.size());
+    index_rescan(scan_, keys_.begin(), keys_.size(), nullptr, 0);
+    is_scanning_ = true;
+}
+
+bool Cursor::fetch_from_scan() {
+    if (!is_scanning_)
+        start_scan();
+    for (; given_ > 0; given_--)
+        if (!index_getnext_slot(scan_, direction_, found_))
+            return false;
+    return index_getnext_slot(scan_, direction_, found_);
 }
 
 TupleTableSlot *Cursor::next() {
     CHECK_FOR_INTERRUPTS();
     // A scan that has ended would start again.
     exhausted_ =
-        exhausted_ || !in_context(found_->tts_mcxt, [&] { return index_getnext_slot(scan_, direction_, found_); });
+        exhausted_ || !in_context(context_, [&] { return fetch_from_run() || (!run_.is_whole && fetch_from_scan()); });
     if (exhausted_)
         return nullptr;
     view_.check_visible(table_, found_);
@@ -70,20 +117,26 @@ TupleTableSlot *Cursor::next() {
     return copy_;
 }
 
+// Not by the leaf reader, which would lose its place.
 void Cursor::prefetch_before(const Cell *key, Time time) {
-    seek_before(key, time);
+    aim(key, time, before_, BackwardScanDirection);
     if (std::exchange(exhausted_, true))
         return;
-    if (ItemPointer row = in_context(found_->tts_mcxt, [&] { return index_getnext_tid(scan_, direction_); }))
-        PrefetchBuffer(table_, MAIN_FORKNUM, ItemPointerGetBlockNumber(row));
+    in_context(context_, [&] {
+        start_scan();
+        if (ItemPointer row = index_getnext_tid(scan_, direction_))
+            PrefetchBuffer(table_, MAIN_FORKNUM, ItemPointerGetBlockNumber(row));
+    });
 }
 
 void Cursor::close() {
-    if (scan_ == nullptr)
+    if (index_ == nullptr)
         return;
     ExecDropSingleTupleTableSlot(copy_);
     ExecDropSingleTupleTableSlot(found_);
-    index_endscan(scan_);
+    if (scan_ != nullptr)
+        index_endscan(scan_);
+    table_index_fetch_end(heap_);
     index_close(index_, NoLock);
 }
 

@@ -3,11 +3,15 @@
 
 #include "catalog/history.h"
 #include "core/store.h"
+#include "pg/leaf_reader.h"
 #include "pg/scan.h"
 
 namespace hevo {
 
 // Reads one record's rows through a primary key that is its identity followed by a time.
+//
+// A load asks for a row or two of each record, in the order of the key. So they are first looked for next to their
+// place in a leaf, usually that of the last record. An index scan takes over where that does not tell.
 class Cursor {
 public:
     // Must be made before the load writes to the table.
@@ -22,13 +26,17 @@ public:
     void close();
 
 private:
-    void seek(const Cell *key, Time time, const ScanKeyData &bound, ScanDirection direction);
+    void aim(const Cell *key, Time time, const ScanKeyData &bound, ScanDirection direction);
+    void read_leaf();
+    bool fetch_from_run();
+    void start_scan();
+    bool fetch_from_scan();
 
     const History &history_;
     Relation table_;
     const ReadView &view_;
-    Relation index_ = nullptr;
-    IndexScanDesc scan_ = nullptr; // none if there is nothing to find
+    MemoryContext context_ = CurrentMemoryContext;
+    Relation index_ = nullptr; // none if there is nothing to find
     TupleTableSlot *found_ = nullptr;
     TupleTableSlot *copy_ = nullptr;
     Span<ScanKeyData> keys_;
@@ -36,6 +44,15 @@ private:
     ScanKeyData from_{};
     ScanDirection direction_ = ForwardScanDirection;
     bool exhausted_ = true;
+
+    LeafReader *leaves_ = nullptr;
+    BTScanInsert leaf_key_ = nullptr;
+    IndexFetchTableData *heap_ = nullptr;
+    LeafReader::Run run_;
+    int tried_ = 0; // of the run's rows
+    int given_ = 0; // those that were visible, which the scan will find again
+    IndexScanDesc scan_ = nullptr;
+    bool is_scanning_ = false;
 };
 
 // A table that holds rows: the table itself, or a partition of it.

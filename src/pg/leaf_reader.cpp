@@ -39,6 +39,16 @@ bool LeafReader::seek_ahead(BTScanInsert key) {
     return true;
 }
 
+// The last leaf is the wrong one only for a key that is before all its entries.
+bool LeafReader::seek_near(BTScanInsert key) {
+    if (BlockNumberIsValid(last_leaf_) && seek_ahead(key)) {
+        if (preceding() != nullptr)
+            return true;
+        release();
+    }
+    return seek(key);
+}
+
 void LeafReader::release() {
     _bt_relbuf(index_, std::exchange(buffer_, InvalidBuffer));
 }
@@ -61,6 +71,22 @@ IndexTuple LeafReader::preceding() const {
 
 bool LeafReader::may_have_entries_up_to(BTScanInsert key) const {
     return place_ <= PageGetMaxOffsetNumber(page()) ? is_past(key, place_) : belongs_further_right(key);
+}
+
+LeafReader::Run LeafReader::run_of(BTScanInsert key, ScanDirection direction) const {
+    const bool is_forward = ScanDirectionIsForward(direction);
+    const int first = P_FIRSTDATAKEY(links());
+    const int last = PageGetMaxOffsetNumber(page());
+    Run run;
+    for (int offset = is_forward ? place_ : place_ - 1; run.count < static_cast<int>(run.rows.size());
+         offset += is_forward ? 1 : -1) {
+        const bool is_on_leaf = offset >= first && offset <= last;
+        run.is_whole = is_on_leaf ? compare(key, offset) != 0 : is_forward && P_RIGHTMOST(links());
+        if (run.is_whole || !is_on_leaf || BTreeTupleIsPosting(entry(offset)))
+            break;
+        run.rows[run.count++] = entry(offset)->t_tid;
+    }
+    return run;
 }
 
 IndexTuple LeafReader::entry(OffsetNumber offset) const {
@@ -111,6 +137,16 @@ void LeafReader::find_place(BTScanInsert key) {
     compat::check_snapshot_age(snapshot_, index_, page());
     PredicateLockPage(index_, last_leaf_, snapshot_);
     place_ = search_page(key);
+}
+
+bool fetch_indexed_row(Relation index, IndexFetchTableData *heap, ItemPointerData row, Snapshot snapshot,
+                       TupleTableSlot *slot) {
+    bool has_more = false;
+    pgstat_count_index_tuples(index, 1);
+    if (!table_index_fetch_tuple(heap, &row, snapshot, slot, &has_more, nullptr))
+        return false;
+    pgstat_count_heap_fetch(index);
+    return true;
 }
 
 } // namespace hevo

@@ -17,6 +17,7 @@ public:
     // These lock its leaf until release(). They return false if the index is empty.
     bool seek(BTScanInsert key);
     bool seek_ahead(BTScanInsert key); // the key is no less than that of the search before
+    bool seek_near(BTScanInsert key);  // any key; fastest if it is a little greater than that of the search before
     void release();
 
     // Goes on to later leaves until there is an entry after the place. nullptr at the end of the index.
@@ -29,6 +30,14 @@ public:
     bool preceding_matches(BTScanInsert key) const { return compare(key, OffsetNumberPrev(place_)) == 0; }
     // False if it is certain that every entry after the place is greater than the key.
     bool may_have_entries_up_to(BTScanInsert key) const;
+
+    // The rows that the first few entries on one side of the place point to, while those begin with the key's columns.
+    struct Run {
+        std::array<ItemPointerData, 4> rows;
+        int count = 0;
+        bool is_whole = false; // it is certain that there is no other such entry
+    };
+    Run run_of(BTScanInsert key, ScanDirection direction) const;
 
 private:
     Page page() const { return BufferGetPage(buffer_); }
@@ -50,5 +59,9 @@ private:
     BlockNumber last_parent_ = InvalidBlockNumber;
     OffsetNumber place_ = InvalidOffsetNumber;
 };
+
+// Fetches the row that an entry points to, as an index scan would. Returns false if it is not visible.
+bool fetch_indexed_row(Relation index, IndexFetchTableData *heap, ItemPointerData row, Snapshot snapshot,
+                       TupleTableSlot *slot);
 
 } // namespace hevo

@@ -31,7 +31,7 @@ void define() {
     define_switch("hevo.enable_index_worker", enable_index_worker,
                   "Lets a parallel worker make the index entries of a large load.");
     define_switch("hevo.enable_leaf_reader", enable_leaf_reader,
-                  "Lets a skip scan take each version from the leaf that it is on, with no index scan.");
+                  "Lets a load or a skip scan find versions in the index's leaves, with no index scan.");
     define_switch("hevo.enable_prefetch", enable_prefetch, "Lets a load read versions from disk ahead of their use.");
     define_switch("hevo.enable_read_ahead", enable_read_ahead,
                   "Lets the source of hevo.sync send more changes while earlier ones are loaded.");

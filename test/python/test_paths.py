@@ -57,6 +57,22 @@ class Paths(DatabaseTest):
             self.assertFalse(self.spills(lambda: self.load("in_memory", LARGE, half)))
         self.assert_alike("on_disk", "in_memory", at_least=15000)
 
+    def test_versions_found_in_the_leaves_and_by_index_scans(self):
+        """Batches that are rolled back, and closings that move their rows, leave dead entries among the live ones."""
+        self.stage_changes(12000, keys=400)
+        self.sql("""UPDATE staged SET id = 'key 1' WHERE mod(seen, 10) = 0;
+                    UPDATE staged SET id = 'key 2' WHERE seen BETWEEN 5000 AND 5200""")
+        for history, enabled in ("leaves", True), ("scans", False):
+            self.create(history)
+            self.sql(f"CREATE INDEX ON {history} (__hevo__valid_to); SET hevo.enable_leaf_reader = {enabled}")
+            for batch in range(4):
+                self.sql("BEGIN")
+                self.load(history, LARGE, f"mod(seen, 7) = {batch}")
+                self.sql("ROLLBACK")
+                self.load(history, LARGE, f"mod(seen / 3, 4) = {batch}")
+            self.assertEqual(self.sql("SELECT staged - duplicates FROM hevo.load(%s, 'staged')", history), [(0,)])
+        self.assert_alike("leaves", "scans", at_least=5000)
+
     def test_values_of_each_length_and_alignment_survive_the_sort(self):
         self.sql("""CREATE TABLE staged AS
                     SELECT n || repeat('k', mod(n, 8)) AS id, 0 AS seen, mod(n, 2) = 0 AS flag,
