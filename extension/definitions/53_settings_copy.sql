@@ -1,7 +1,7 @@
 
--- A dump of the schema alone has no rows of the private tables. So a tracked history keeps a copy of its settings in
--- the argument of a trigger, which is dumped, and a database that lacks them takes them from there when it first needs
--- them. Not sooner, as a restore of the data may follow and bring the rows themselves.
+-- A dump of the schema alone has no rows of the private tables. So a history that triggers feed keeps a copy of its
+-- settings in the argument of a trigger, which is dumped, and a database that lacks them takes them from there when it
+-- first needs them. Not sooner, as a restore of the data may follow and bring the rows themselves.
 
 -- Only a superuser may make a trigger that names this function, so the argument can be trusted.
 CREATE OR REPLACE FUNCTION hevo_internal.settings_copy() RETURNS trigger
@@ -17,7 +17,7 @@ BEGIN ATOMIC
     WHERE tgfoid = 'hevo_internal.settings_copy()'::regprocedure;
 END;
 
--- Anyone may call this: it acts only where the copy of a tracked history is missing or out of date. Everyone can read
+-- Anyone may call this: it acts only where the copy of such a history is missing or out of date. Everyone can read
 -- the copy, which therefore has nothing that comes from the rows, nor the salt.
 CREATE OR REPLACE FUNCTION hevo_internal.copy_settings(history regclass) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -33,7 +33,7 @@ DECLARE
 BEGIN
     IF settings.id IS NULL OR present = wanted THEN
         RETURN;
-    ELSIF present IS NOT NULL OR EXISTS (SELECT FROM hevo_internal.feeding_triggers(settings) t WHERE t.tracks) THEN
+    ELSIF present IS NOT NULL OR EXISTS (SELECT FROM hevo_internal.feeding_triggers(settings)) THEN
         EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER TRUNCATE ON %s
                         EXECUTE FUNCTION hevo_internal.settings_copy(%L)',
                        'hevo_settings_' || hevo_internal.compact_id(settings), history, wanted);

@@ -14,7 +14,6 @@ UPDATE hevo_internal.loads SET source = hevo_internal.without_constants(source)
 WHERE source IS DISTINCT FROM hevo_internal.without_constants(source);
 CREATE TRIGGER load_restored BEFORE INSERT ON hevo_internal.loads
     FOR EACH ROW EXECUTE FUNCTION hevo_internal.drop_restored_constants();
-ALTER TABLE hevo_internal.loads ENABLE ALWAYS TRIGGER load_restored;
 
 -- Releases up to 0.2.0 watched an attached table for INSERT alone, and only the partitions that it had then.
 SELECT hevo_internal.complete_attachment(tgrelid, tgname) FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid

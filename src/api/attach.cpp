@@ -9,6 +9,7 @@
 #include "sources/loading/attachment.h"
 #include "sources/loading/changes.h"
 #include "sources/rows/row_decoder.h"
+#include "sources/tracking/revival.h"
 
 namespace hevo {
 namespace {
@@ -23,21 +24,33 @@ TriggerData &attachment_trigger(FunctionCallInfo fcinfo) {
     return *trigger;
 }
 
-// A dump of the schema alone has the triggers, but not the settings. Its tables must still take writes.
-bool has_history(const Feeder &feeder, const TriggerData &trigger) {
-    if (!OidIsValid(feeder.history))
-        ereport(
-            WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("the changes to %s are not recorded", feeder.source),
-            errdetail("Trigger \"%s\" feeds a history whose settings this database lacks, as after a restore of the "
-                      "schema alone.",
-                      trigger.tg_trigger->tgname),
-            errhint("Drop the trigger. To record changes again, take the history over with hevo.adopt, and call "
-                    "hevo.attach or hevo.track."));
-    return OidIsValid(feeder.history);
+Oid history_fed_by(const Trigger &trigger) {
+    return find_history(*DatumGetUUIDP(parsed(trigger.tgargs[kHistoryId], UUIDOID)));
 }
 
+// A dump of the schema alone has the triggers, and only a copy of the settings.
+Oid revive_history(const Trigger &trigger, const char *staged) {
+    revive_histories();
+    const Oid history = history_fed_by(trigger);
+    if (!OidIsValid(history))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("cannot load the rows of %s", staged),
+                errdetail("Its triggers feed a history that this database lacks, as after a restore of the table "
+                          "alone."),
+                errhint("Drop the table's triggers whose first argument is '%s'. hevo.attach makes new ones.",
+                        trigger.tgargs[kHistoryId]));
+    return history;
+}
+
+void finish_attaching(Oid table, const char *trigger_name) {
+    if (const Trigger *trigger = complete_attachment(table, trigger_name))
+        if (const Oid history = history_fed_by(*trigger); OidIsValid(history))
+            copy_settings(history);
+}
+
+// `history` is InvalidOid if this database has no settings for it.
 void load_attached(Oid history, const Trigger &trigger, Relation staged, Source &rows) {
+    if (!OidIsValid(history))
+        history = revive_history(trigger, rows.name());
     char *const *arguments = trigger.tgargs;
     Request request{history, &rows,
                     reading_of(arguments[kAttachedOnError], arguments[kAttachedFormat], arguments[kAttachedObject])};
@@ -48,10 +61,8 @@ void load_attached(Oid history, const Trigger &trigger, Relation staged, Source 
 
 // The rows that a partition brings are as new to the table as inserted ones.
 void load_partition(Oid partition, const Trigger &trigger) {
-    const Oid history = find_history(*DatumGetUUIDP(parsed(trigger.tgargs[kHistoryId], UUIDOID)));
-    if (!OidIsValid(history))
-        return;
     const char *name = qualified_name(partition);
+    const Oid history = history_fed_by(trigger);
     QuerySource rows(name, psprintf("SELECT * FROM %s", name), false);
     Relation staged = table_open(partition, AccessShareLock);
     load_attached(history, trigger, staged, rows);
@@ -87,7 +98,7 @@ void keep_attached(Node *statement) {
             attach_partition(table, [](const Trigger & /*trigger*/) {});
     } else if (IsA(statement, CreateTrigStmt)) {
         if (const CreateTrigStmt &trigger = *castNode(CreateTrigStmt, statement); is_incomplete_attachment(trigger))
-            complete_attachment(table_named(trigger.relation), trigger.trigname);
+            finish_attaching(table_named(trigger.relation), trigger.trigname);
     } else if (IsA(statement, CreateSchemaStmt)) {
         for (Node *element : items(castNode(CreateSchemaStmt, statement)->schemaElts))
             keep_attached(element);
@@ -103,8 +114,6 @@ HEVO_FUNCTION(hevo_load_inserted) {
                                                       is_attachment_disabled(trigger.tg_relation, *trigger.tg_trigger)))
         return 0;
     const Feeder feeder = feeder_of(trigger);
-    if (!has_history(feeder, trigger))
-        return 0;
     StoredSource rows(feeder.source, trigger.tg_relation, trigger.tg_newtable);
     load_attached(feeder.history, *trigger.tg_trigger, trigger.tg_relation, rows);
     return 0;
@@ -128,7 +137,7 @@ HEVO_FUNCTION(hevo_check_attachment) {
 }
 
 HEVO_FUNCTION(hevo_complete_attachment) {
-    complete_attachment(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)));
+    finish_attaching(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)));
     PG_RETURN_VOID();
 }
 

@@ -9,7 +9,8 @@ use Test::More;
 my $node = start_node('dump');
 @ENV{ 'PGHOST', 'PGPORT' } = ($node->host, $node->port);
 my $directory = PostgreSQL::Test::Utils::tempdir;
-$node->safe_psql('postgres', slurp_file('test/install/fill.sql'));
+my $release = q{SELECT default_version AS release FROM pg_available_extensions WHERE name = 'hevo_history' \gset};
+$node->safe_psql('postgres', "$release\n" . slurp_file('test/install/fill.sql'));
 $node->safe_psql('postgres', 'ALTER DATABASE postgres OWNER TO keeper');
 my $original = stored_state($node);
 my $triggers = q{SELECT tgname, tgrelid::regclass::text, tgenabled FROM pg_trigger ORDER BY 1, 2};
@@ -80,7 +81,8 @@ new_database();
 $node->safe_psql('restored', 'CREATE EXTENSION hevo_history');
 run_script(dump_to('alone.sql', '--table=copies*'));
 like(error_of($load), qr/not a history that this database knows.*hevo.adopt/s, 'so does one that was dumped alone');
-is(error_of(qq{SELECT hevo.adopt('copies', '{id}'); $load}), '', 'which can be adopted');
+is(error_of(qq{SELECT hevo.adopt('copies', '{id}'), hevo.alter_history('copies', optional => '{plan}'); $load}),
+	'', 'which can be adopted');
 
 my $problems = q{SELECT string_agg(DISTINCT regexp_replace(detail, '[0-9].*', ''), '; ') FROM hevo.verify('%s')};
 $node->safe_psql('postgres', q{SELECT hevo.load('accounts', query => $$SELECT 'quiet' id, 'D' __hevo_op_type$$, at => now())});
@@ -96,10 +98,13 @@ is($node->safe_psql('restored', sprintf($problems, 'tracked')), 'It comes from l
 
 new_database();
 restore('--schema-only', $archive);
-like(
-	error_of('SET client_min_messages = warning; INSERT INTO webhooks VALUES (NULL)'),
-	qr/^[^\n]*WARNING: +the changes to public.webhooks are not recorded/,
-	'schema only: an attached table takes writes, and warns');
+is( $node->safe_psql(
+		'restored', q{
+		INSERT INTO webhooks VALUES ('{"object": "event", "type": "customer.created", "created": 1704067200,
+		                               "data": {"object": {"object": "customer", "id": "cus_9"}}}');
+		SELECT id FROM customers}),
+	'cus_9',
+	'schema only: an attached table is loaded');
 is($node->safe_psql('restored', 'INSERT INTO stock VALUES (2); SELECT id FROM tracked'), 2, 'a tracked one is recorded');
 
 $node->safe_psql('postgres', 'CREATE DATABASE small');

@@ -113,13 +113,13 @@ bool copy_to_partition(const Trigger &original, Oid partition, bool replaces) {
 
 } // namespace
 
-void complete_attachment(Oid table, const char *trigger_name) {
+const Trigger *complete_attachment(Oid table, const char *trigger_name) {
     const Span<Trigger> triggers = attachment_triggers(table);
     const Trigger *original = std::find_if(triggers.begin(), triggers.end(), [&](const Trigger &trigger) {
         return TRIGGER_FOR_INSERT(trigger.tgtype) && same_name(trigger.tgname, trigger_name);
     });
     if (original == triggers.end())
-        return;
+        return nullptr;
     copy_for_both_events(*original, table, trigger_name);
     for (const Trigger &other : triggers)
         if (&other != original && same_name(other.tgname, name_in_partition(*original)))
@@ -129,6 +129,7 @@ void complete_attachment(Oid table, const char *trigger_name) {
     for (const Oid member : tree_of(table))
         if (member != table)
             copy_to_partition(*original, member, replaces);
+    return original;
 }
 
 bool is_incomplete_attachment(const CreateTrigStmt &statement) {

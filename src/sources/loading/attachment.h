@@ -12,8 +12,8 @@ namespace hevo {
 // The arguments of such a trigger.
 enum AttachmentArgument { kHistoryId, kAttachedOnError, kAttachedFormat, kAttachedObject, kAttachmentArguments };
 
-// Makes the copies of a table's trigger for INSERT. Does nothing if it has no such trigger of that name.
-void complete_attachment(Oid table, const char *trigger_name);
+// Makes the copies of a table's trigger for INSERT, and returns that. nullptr if it has no such trigger of that name.
+const Trigger *complete_attachment(Oid table, const char *trigger_name);
 
 // Whether CREATE TRIGGER comes from a dump of a release before 0.3.0, which has no copies to bring.
 bool is_incomplete_attachment(const CreateTrigStmt &statement);

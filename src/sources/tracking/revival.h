@@ -5,7 +5,7 @@
 
 namespace hevo {
 
-// Call it when a history begins to track a table, and when the names by which it knows a table's columns change.
+// Call it when a history begins to be fed by a table, and when the names by which it knows its columns change.
 void copy_settings(Oid history);
 
 // Gives each history that has lost its settings those of its copy, and has it catch up with its table.
