@@ -143,6 +143,16 @@ class OneMoment(TrackedTest):
                 self.commit(f"UPDATE live SET id = id + 2, v = {number}; {ddl}; UPDATE live SET v = 'x' WHERE id % 2 = 0")
                 self.assert_level()
 
+    def test_a_key_that_is_a_virtual_column(self):
+        if self.cursor.connection.server_version < 180000:
+            self.skipTest("virtual columns need PostgreSQL 18")
+        self.sql("CREATE TABLE doubled (n integer, id integer GENERATED ALWAYS AS (n * 2), v text)")
+        self.track("doubled")
+        for change in ("INSERT INTO doubled VALUES (1), (2), (3)", "UPDATE doubled SET n = 4 WHERE n = 1",
+                       "UPDATE doubled SET v = 'b'", "DELETE FROM doubled WHERE n = 2", "TRUNCATE doubled"):
+            self.commit(change)
+            self.assert_level("doubled")
+
     def test_dropping_the_history_or_the_extension_before_the_commit(self):
         self.commit("UPDATE live SET v = 'b'; UPDATE other SET v = 'b'; DROP TABLE past_other")
         self.assert_level()
