@@ -1,6 +1,7 @@
 #include "read/predicates.h"
 
 extern "C" {
+#include "catalog/pg_operator.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "parser/parsetree.h"
@@ -12,8 +13,9 @@ namespace {
 
 // Each use of an operand gets a copy, as the planner changes trees in place.
 Node *operation(Node *left, const char *name, Node *right) {
-    const Oid found = OpernameGetOprid(list_of({makeString(pstrdup("pg_catalog")), makeString(pstrdup(name))}),
-                                       exprType(left), exprType(right));
+    const Oid found =
+        GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(name), ObjectIdGetDatum(exprType(left)),
+                        ObjectIdGetDatum(exprType(right)), ObjectIdGetDatum(PG_CATALOG_NAMESPACE));
     return as_node(make_opclause(found, get_op_rettype(found), false, as_expr(copy_of(left)), as_expr(copy_of(right)),
                                  InvalidOid, InvalidOid));
 }
@@ -59,8 +61,14 @@ Node *as_other_type(Node *time) {
                                 InvalidOid, COERCE_EXPLICIT_CALL));
 }
 
-// Arithmetic on timestamptz is not immutable.
+// Arithmetic on timestamptz is not immutable. The planner would start an executor to work out a constant.
 Node *millisecond_before(Node *time) {
+    if (IsA(time, Const) && !castNode(Const, time)->constisnull &&
+        IS_VALID_TIMESTAMP(DatumGetTimestamp(castNode(Const, time)->constvalue))) {
+        Const *earlier = copy_of(castNode(Const, time));
+        earlier->constvalue = TimestampGetDatum(DatumGetTimestamp(earlier->constvalue) - kMillisecond);
+        return as_node(earlier);
+    }
     if (exprType(time) == TIMESTAMPTZOID)
         return as_other_type(operation(as_other_type(time), "-", interval_of(kMillisecond)));
     return operation(time, "-", interval_of(kMillisecond));

@@ -1,5 +1,6 @@
 #include "read/search.h"
 
+#include "catalog/cache.h"
 #include "catalog/names.h"
 #include "catalog/tables.h"
 #include "read/past_table.h"
@@ -227,11 +228,20 @@ IndexOptInfo *find_version_index(const RelOptInfo &table, Oid table_oid) {
 }
 
 bool is_key_of_history(const IndexOptInfo &index, Oid table_oid) {
+    // A restore brings the settings with no invalidation, so only a yes is kept.
+    static std::array<std::pair<Oid, uint64>, 16> known{};
+    const std::pair answer(index.indexoid, catalog_changes());
+    if (known[index.indexoid % known.size()] == answer)
+        return true;
     if (!OidIsValid(get_extension_oid("hevo_history", true)) || creating_extension)
         return false;
     const Names identity = identity_of(partition_root(table_oid));
-    return std::equal(identity.begin(), identity.end(), index.indexkeys, index.indexkeys + index.nkeycolumns - 1,
-                      [&](const char *name, int column) { return get_attnum(table_oid, name) == column; });
+    const bool is_key =
+        std::equal(identity.begin(), identity.end(), index.indexkeys, index.indexkeys + index.nkeycolumns - 1,
+                   [&](const char *name, int column) { return get_attnum(table_oid, name) == column; });
+    if (is_key)
+        known[index.indexoid % known.size()] = answer;
+    return is_key;
 }
 
 } // namespace hevo

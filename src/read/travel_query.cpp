@@ -174,15 +174,18 @@ public:
         }
     }
 
-    const StandIn &of(Oid relation, const Destination &destination) {
+    // nullptr unless it is a user's table.
+    const StandIn *of(Oid relation, const Destination &destination) {
         for (const StandIn *known : items<StandIn>(known_))
             if (known->table.relation == relation) {
                 // A rollback to a savepoint may have given up the lock.
                 LockRelationOid(known->history, AccessShareLock);
                 if (std::get<uint64>(made_for_) == catalog_changes())
-                    return *known;
+                    return known;
             }
-        return *in_context(context_, [&] {
+        if (!is_users_table(relation))
+            return nullptr;
+        return in_context(context_, [&] {
             StandIn *made = make_stand_in(relation, destination);
             known_ = lappend(known_, made);
             return made;
@@ -253,19 +256,19 @@ void Rewriter::replace_tables(Query *query) {
         if (entry->rellockmode != AccessShareLock && entry->relkind != RELKIND_VIEW)
             refuse_write(psprintf("%s %s", entry->rellockmode == RowShareLock ? "lock rows of" : "write to",
                                   qualified_name(entry->relid)));
-        if (!is_users_table(entry->relid))
+        const StandIn *stand_in = stand_ins.of(entry->relid, destination_);
+        if (stand_in == nullptr)
             continue;
 
-        const StandIn &stand_in = stand_ins.of(entry->relid, destination_);
         RangeTblEntry *replacement = makeNode(RangeTblEntry);
         replacement->rtekind = RTE_SUBQUERY;
-        replacement->subquery = subquery_for(query, number, stand_in);
+        replacement->subquery = subquery_for(query, number, *stand_in);
         replacement->inFromCl = entry->inFromCl;
         replacement->eref = makeAlias(entry->eref->aliasname, NIL);
         for (const TargetEntry *output : items<TargetEntry>(replacement->subquery->targetList))
             replacement->eref->colnames = lappend(replacement->eref->colnames, makeString(output->resname));
         lfirst(list_nth_cell(query->rtable, number - 1)) = replacement;
-        histories_ = list_append_unique_oid(histories_, stand_in.history);
+        histories_ = list_append_unique_oid(histories_, stand_in->history);
     }
 }
 
