@@ -64,14 +64,15 @@ BEGIN
     END LOOP;
 END $$;
 
--- Settings that arrive after their triggers are a restore of the data alone, which would fire those for every row.
+CREATE OR REPLACE FUNCTION hevo_internal.note_late_settings() RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_note_late_settings' LANGUAGE c;
+
+-- See note_late_settings() in src/catalog/feeders.h.
 CREATE OR REPLACE FUNCTION hevo_internal.check_restored_settings() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF EXISTS (SELECT FROM hevo_internal.feeding_triggers(NEW)) THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('cannot restore history %s while triggers feed it', NEW.history),
-            HINT = 'Restore data alone with --disable-triggers.';
+        PERFORM hevo_internal.note_late_settings();
     END IF;
     RETURN NULL;
 END $$;

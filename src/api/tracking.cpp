@@ -3,6 +3,7 @@
 #include "api/call.h"
 #include "catalog/cache.h"
 #include "catalog/coverage.h"
+#include "catalog/feeders.h"
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "engine/safe_time.h"
@@ -75,6 +76,7 @@ HEVO_FUNCTION(hevo_record_changes) {
     Relation table = trigger->tg_relation;
     auto *capture = static_cast<Capture *>(fcinfo->flinfo->fn_extra);
     if (capture == nullptr) {
+        check_not_restoring_data(table);
         const Tracking tracking = tracking_of(*trigger);
         fcinfo->flinfo->fn_extra = capture =
             in_context(fcinfo->flinfo->fn_mcxt, [&] { return make<Capture>(tracking, table); });
@@ -89,6 +91,11 @@ HEVO_FUNCTION(hevo_record_changes) {
     else if (table->rd_rel->relkind == RELKIND_RELATION) // each partition has a trigger of its own
         capture->add_all_departures();
     return 0;
+}
+
+HEVO_FUNCTION(hevo_note_late_settings) {
+    note_late_settings();
+    PG_RETURN_VOID();
 }
 
 HEVO_FUNCTION(hevo_flush) {

@@ -1,5 +1,6 @@
 #include "catalog/cache.h"
 
+#include "catalog/feeders.h"
 #include "catalog/tables.h"
 
 namespace hevo {
@@ -105,6 +106,7 @@ void unlock_history(const History &history, LOCKMODE mode) {
 }
 
 Feeder feeder_of(const TriggerData &trigger) {
+    check_not_restoring_data(trigger.tg_relation);
     struct Known {
         Oid history;
         std::array<char, 4 * NAMEDATALEN + 2> source; // room for two names of nothing but quotes

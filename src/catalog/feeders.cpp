@@ -2,9 +2,13 @@
 
 #include "catalog/rights.h"
 #include "pg/owner.h"
+#include "pg/settings.h"
+#include "pg/text.h"
 
 namespace hevo {
 namespace {
+
+bool has_late_settings = false;
 
 void hide_failing_row(void * /*unused*/) {
     if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
@@ -23,6 +27,18 @@ void run_as_feeder(Oid history, Oid role, Work work) {
         error_context_stack = &censor;
     run_as(role, history, work);
     error_context_stack = censor.previous;
+}
+
+void note_late_settings() {
+    has_late_settings = true;
+}
+
+void check_not_restoring_data(Relation source) {
+    if (has_late_settings && settings::is_restoring())
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("cannot restore the rows of %s while its triggers feed a history",
+                       qualified_name(RelationGetRelid(source))),
+                errhint("Restore data alone with --disable-triggers."));
 }
 
 } // namespace hevo

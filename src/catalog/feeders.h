@@ -15,4 +15,10 @@ inline void run_as_feeder(Oid history, Relation source, Work work) {
     run_as_feeder(history, feeding_role(history, source->rd_rel->relowner), work);
 }
 
+// A history's settings have been restored after the triggers that feed it. A parallel restore can do that, and then
+// fires no trigger. A restore of the data alone goes on to fire them for rows that the history has already.
+void note_late_settings();
+// Comes before a trigger feeds a history, and refuses the latter.
+void check_not_restoring_data(Relation source);
+
 } // namespace hevo

@@ -1,5 +1,6 @@
 """hevo.track_schema gives each table of a schema a history, and keeps it through whatever happens to the table."""
 import subprocess
+import tempfile
 from collections import deque
 
 import psycopg2
@@ -308,14 +309,21 @@ class TrackedSchema(DatabaseTest):
         with self.assertRaises(psycopg2.errors.SerializationFailure):
             other.execute("CREATE TABLE app.later (id integer PRIMARY KEY); COMMIT")
 
-    def restore(self, *options):
+    def restore(self, *options, private_rows_last=False):
         """Goes on in a restored copy of the database."""
         server = connect()
         self.addCleanup(server.connection.close)
         server.execute("CREATE DATABASE restored_schema")
         self.addCleanup(server.execute, "DROP DATABASE restored_schema WITH (FORCE)")
-        dump = subprocess.check_output(["pg_dump", *options, self.cursor.connection.info.dbname])
-        subprocess.check_output(["psql", "-Xq1", "-v", "ON_ERROR_STOP=1", "restored_schema"], input=dump)
+        dump = subprocess.check_output(["pg_dump", "-Fc", *options, self.cursor.connection.info.dbname])
+        items = subprocess.check_output(["pg_restore", "--list"], input=dump).splitlines(keepends=True)
+        if private_rows_last:
+            items.sort(key=lambda item: b"TABLE DATA hevo_internal" in item and b"memory_" not in item)
+        with tempfile.NamedTemporaryFile(buffering=0) as archive, tempfile.NamedTemporaryFile(buffering=0) as order:
+            archive.write(dump)
+            order.write(b"".join(items))
+            subprocess.check_output(["pg_restore", "--exit-on-error", "--use-list", order.name, "--dbname",
+                                     "restored_schema", archive.name])
         self.cursor = connect("restored_schema")
         self.addCleanup(self.cursor.connection.close)
         self.sql("SET search_path = app; SET ROLE schema_app")
@@ -328,7 +336,13 @@ class TrackedSchema(DatabaseTest):
         self.assertEqual(self.versions("users", "login"), [("ann",), ("anne",), ("annie",), ("anne",)])
         self.assertEqual(self.columns("past.users"), ["id", "login"])
 
-    def test_so_does_a_dump_of_the_schema_alone(self):
+    def test_a_parallel_restore_may_bring_the_settings_after_the_triggers(self):
+        self.track()
+        self.restore(private_rows_last=True)
+        self.commit("UPDATE users SET login = 'anne'")
+        self.assertEqual(self.versions("users", "login"), [("ann",), ("anne",)])
+
+    def test_a_dump_of_the_schema_alone_goes_on(self):
         self.track()
         self.restore("--schema-only")
         self.commit("CREATE TABLE keys (id integer PRIMARY KEY, password text); ALTER TABLE users RENAME login TO name")
