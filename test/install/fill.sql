@@ -53,6 +53,10 @@ SELECT hevo.attach('customers', 'webhooks', format => 'stripe', object => 'custo
 INSERT INTO webhooks VALUES ('{"object": "event", "type": "customer.updated", "created": 1704067200, "data": {
     "object": {"object": "customer", "id": "cus_1", "plan": "pro"}, "previous_attributes": {"plan": "team"}}}');
 
+CREATE TABLE inbox (id integer, plan text, __hevo__source_modified_at date) PARTITION BY RANGE (id);
+SELECT hevo.attach(hevo.create_history('received', 'inbox', '{id}'), 'inbox');
+CREATE TABLE inbox_rest PARTITION OF inbox DEFAULT;
+
 SELECT hevo.create_history('replicated', 'shape', key => '{id}');
 SELECT staged FROM hevo.load('replicated', format => 'debezium', query => $$
     SELECT '{"op": "t", "source": {"table": "shape", "ts_ms": 1704412800000}}'$$);

@@ -36,6 +36,10 @@ INSERT INTO webhooks VALUES ('{"object": "event", "type": "customer.updated", "c
     "object": {"object": "customer", "id": "cus_1", "plan": "team"}, "previous_attributes": {"plan": "free"}}}');
 SELECT pg_temp.expect('customers', 'cus_1', 'pro 01-01', 'what a Stripe update replaced');
 
+INSERT INTO inbox_rest VALUES (1, 'free', '2024-01-01');
+UPDATE inbox SET plan = 'pro', __hevo__source_modified_at = '2024-01-02';
+SELECT pg_temp.expect('received', '1', 'free 01-01, pro 01-02', 'a later partition or an update of an attached table');
+
 SELECT staged FROM hevo.load('replicated', query => $$SELECT 'a' id, 'late' plan$$, at => '2024-01-02');
 SELECT pg_temp.expect('replicated', 'a', 'late 01-02..01-05', 'a truncate');
 
@@ -48,6 +52,7 @@ BEGIN
     ASSERT ARRAY(SELECT plan FROM tracked ORDER BY __hevo__valid_from) = '{free, pro, team}', 'lost a tracking trigger';
     ASSERT (SELECT duplicates FROM hevo.load('keyless', query => 'SELECT 1 id, ''pro'' tier', at => '2024-01-01')) = 1,
         'lost a column''s first name';
+    ASSERT (SELECT source ~ 'secret' AND source !~ 'wrong' FROM hevo.loads WHERE label = 'mistake'), 'kept a constant';
     ASSERT NOT EXISTS (SELECT FROM hevo.histories h, hevo.verify(h.history)), 'a history is unsound';
     ASSERT (SELECT count(*) = count(DISTINCT load_id) FROM hevo.loads), 'a load id was given out twice';
 END $$;
