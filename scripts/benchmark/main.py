@@ -16,12 +16,14 @@ from reads import measure_reads
 from scopes import measure_scopes
 from storage import measure_storage
 from tracking import measure_tracking
+from travel import measure_series, measure_travel
 from triggers import measure_triggers
 
 LATER_SECTIONS = {"storage": measure_storage, "reads": measure_reads, "ages": measure_ages, "growth": measure_growth,
                   "triggers": measure_triggers, "mechanisms": measure_mechanisms, "scopes": measure_scopes,
                   "feeds": measure_feeds, "follow": measure_follow, "audit": measure_audit,
-                  "tracking": measure_tracking, "derived": measure_derived}
+                  "tracking": measure_tracking, "derived": measure_derived, "travel": measure_travel,
+                  "series": measure_series}
 SECTIONS = ["loads", *LATER_SECTIONS]
 
 

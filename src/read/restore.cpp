@@ -23,6 +23,8 @@ PastTable table_to_restore(Oid live, Time at, bool is_whole) {
         aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(live));
     // With other writers about, a whole table would never be what it was.
     LockRelationOid(live, is_whole ? ShareRowExclusiveLock : RowExclusiveLock);
+    if (is_whole)
+        find_all_inheritors(live, ShareRowExclusiveLock, nullptr);
     const std::optional<PastTable> table = past_of(live, [&](Oid history, bool &is_suitable) {
         is_suitable = may_read_every_row(history) && Coverage(history).covers(at);
     });

@@ -186,6 +186,12 @@ bool is_harmless(Node *statement) {
     }
 }
 
+// Its rows are computed at a commit, and so in the present.
+[[noreturn]] void refuse_held_cursor() {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot use a cursor WITH HOLD under hevo.travel_to"),
+            errhint("Keep its rows in a temporary table."));
+}
+
 void check_utility(Node *statement) {
     if (!is_harmless(statement))
         refuse_write(psprintf("run %s", CreateCommandName(statement)));
@@ -195,11 +201,12 @@ void check_utility(Node *statement) {
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("cannot copy table %s under hevo.travel_to", qualified_name(table)),
                     errhint("Use COPY (SELECT * FROM %s) TO.", qualified_name(table)));
-    // Its rows would be computed at the commit, in the present.
+    if (IsA(statement, FetchStmt))
+        if (Portal cursor = GetPortalByName(castNode(FetchStmt, statement)->portalname);
+            cursor != nullptr && (cursor->cursorOptions & CURSOR_OPT_HOLD) != 0)
+            refuse_held_cursor();
     if (IsA(statement, DeclareCursorStmt) && (castNode(DeclareCursorStmt, statement)->options & CURSOR_OPT_HOLD) != 0)
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("cannot declare a cursor WITH HOLD under hevo.travel_to"),
-                errhint("Keep its rows in a temporary table."));
+        refuse_held_cursor();
 }
 
 bool ends_transaction(Node *statement) {

@@ -92,6 +92,15 @@ DO $$
 BEGIN
     ASSERT (SELECT code FROM whole_past.items WHERE __hevo__is_active) = 7, 'a later table is not tracked';
 END $$;
+BEGIN;
+DELETE FROM whole.items;
+SELECT hevo.revert(pg_current_xact_id()::text), hevo.flush(), pg_sleep(0.002);
+SELECT hevo.travel_to(clock_timestamp());
+DO $$
+BEGIN
+    ASSERT (SELECT code FROM whole.items) = 7, 'a revert or a travel failed';
+END $$;
+COMMIT;
 RESET ROLE;
 DROP SCHEMA whole, whole_past CASCADE;
 

@@ -283,6 +283,11 @@ class Travel(ShopTest):
         self.sql("SELECT hevo.travel_to(%s); COPY (SELECT FROM pets WHERE age > 0) TO '/dev/null'", self.then)
         self.assertEqual(self.cursor.rowcount, 2)
 
+    def test_a_cursor_that_was_held(self):
+        self.sql("DECLARE held CURSOR WITH HOLD FOR TABLE pets")
+        self.refused("WITH HOLD", "SELECT hevo.travel_to(%s); FETCH held", self.then)
+        self.sql("CLOSE held")
+
     def test_a_prune_between_two_runs_of_a_plan(self):
         later = self.moment()
         self.sql("PREPARE pruned AS SELECT sum(age) FROM pets")
