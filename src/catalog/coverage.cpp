@@ -211,6 +211,20 @@ void record_truncated_partition(Oid history) {
         store(*id, {Cause::NotBegun, kDawn, kNever});
 }
 
+void replace_prune(Oid history, Time before) {
+    const std::optional<pg_uuid_t> id = find_history_id(history);
+    if (!id)
+        return;
+    PrivateScan scan = scan_of("lapses", *id);
+    while (const PrivateRow *row = scan.next())
+        if (lapse_in(*row).cause == Cause::Pruned)
+            scan.remove_current();
+    scan.close();
+    CommandCounterIncrement();
+    if (before != kDawn)
+        record_prune(history, before);
+}
+
 Time pruned_before(Oid history) {
     const std::optional<pg_uuid_t> id = find_history_id(history);
     return id ? pruned_before(*id, stored_lapses(*id)) : kDawn;

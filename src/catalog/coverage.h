@@ -55,6 +55,8 @@ void begin_column_coverage(Oid history, const char *column, Time at);
 void record_added_column(Oid history, const char *name, Time at);
 
 void record_prune(Oid history, Time before);
+// For a derived history, whose past can come back: it is pruned exactly as far as its inputs are. kDawn is not at all.
+void replace_prune(Oid history, Time before);
 // A history that tracks or follows has then lost all its past, and is not covered until its next copy.
 void record_truncated_partition(Oid history);
 

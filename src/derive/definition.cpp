@@ -367,7 +367,8 @@ void guard_tracked_inputs(Oid table, const Plan &plan) {
 }
 
 void parse_rule_again(Oid table, const char *name) {
-    run_as_deriver(table, read_derivation(open_history(table, AccessExclusiveLock)), [&] {
+    LockRelationOid(table, AccessExclusiveLock);
+    run_as_deriver(table, Derivation{}, [&] {
         with_plan_syntax([&] {
             const Datum sql = OidFunctionCall1(F_PG_GET_RULEDEF_OID, get_rewrite_oid(table, name, false));
             store_rule(table, name, castNode(RuleStmt, parsed_statement(TextDatumGetCString(sql)))->actions);
@@ -430,7 +431,8 @@ void run_as_deriver(Oid table, const Derivation &derivation, Work work) {
     // An abort restores both.
     SetUserIdAndSecContext(owner_of(table), restrictions | SECURITY_RESTRICTED_OPERATION);
     const int level = NewGUCNestLevel();
-    ProcessGUCArray(DatumGetArrayTypeP(derivation.settings), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE);
+    if (derivation.settings != 0)
+        ProcessGUCArray(DatumGetArrayTypeP(derivation.settings), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE);
     // The planner's guesses about rewritten queries are too rough to spend seconds on compiling.
     set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     work();

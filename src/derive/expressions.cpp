@@ -276,7 +276,6 @@ void add_measures(Columns &columns, const Aggref &call, Aggregate &aggregate) {
     });
     if (call.aggfnoid == F_COUNT_ || call.aggfnoid == F_COUNT_ANY) {
         aggregate.from_measures = psprintf("coalesce(%s, 0)", count());
-        aggregate.is_count = true;
     } else if (sum != kSums.end()) {
         const char *total = measure(psprintf("(%s)::%s", argument, type_name(sum->type)), sum->type, sum->add);
         aggregate.from_measures = call.aggfnoid == sum->aggregate
@@ -297,6 +296,10 @@ Aggregate aggregate_of(Columns &columns, const Aggref &call, ColumnId is_real) {
     Aggregate aggregate{columns.add(type_of(as_node(filtered))), expression_of(as_node(filtered))};
     aggregate.call.can_fail = !is_built_in(call.aggfnoid) || can_fail(as_node(call.aggdirectargs)) ||
                               can_fail(as_node(call.args)) || can_fail(as_node(call.aggfilter));
+    if (call.aggfnoid == F_COUNT_ || call.aggfnoid == F_COUNT_ANY)
+        aggregate.of_nothing = Aggregate::OfNothing::Zero;
+    else if (is_built_in(call.aggfnoid) && call.aggkind != AGGKIND_HYPOTHETICAL && call.aggfnoid != F_REGR_COUNT)
+        aggregate.of_nothing = Aggregate::OfNothing::Null;
     add_measures(columns, call, aggregate);
     return aggregate;
 }

@@ -32,6 +32,16 @@ Expression Expression::of(ColumnId column) {
     return {psprintf("$%d", column), ColumnSet::of(column), false, column};
 }
 
+std::optional<int> Condition::side_within(ColumnSet first, ColumnSet second) const {
+    const auto is_about = [&](int side, ColumnSet columns) {
+        return !sides[side].uses.empty() && sides[side].uses.is_within(columns);
+    };
+    for (const int side : {0, 1})
+        if (is_about(side, first) && is_about(1 - side, second))
+            return side;
+    return std::nullopt;
+}
+
 namespace {
 
 using Kind = Operator::Kind;
@@ -60,12 +70,6 @@ template <typename T> Span<T> with_another(Span<T> list, const T &item) {
     return longer;
 }
 
-Operator *filter_on_top(Operator *input, const Condition &condition) {
-    auto *filter = make_operator<Filter>(Kind::Filter, {&input, 1}, condition.test.uses);
-    filter->condition = condition;
-    return filter;
-}
-
 ColumnSet uses_of(const Join &join) {
     ColumnSet uses;
     for (const Join::Equality &equality : join.equalities)
@@ -88,21 +92,10 @@ Join *rejoined(const Join &prototype, Operator *left, Operator *right) {
     return join;
 }
 
-// Which side of an equality is about the first set of columns alone, while the other is about the second.
-std::optional<int> side_within(const Condition &condition, ColumnSet first, ColumnSet second) {
-    const auto is_about = [&](int side, ColumnSet columns) {
-        return !condition.sides[side].uses.empty() && condition.sides[side].uses.is_within(columns);
-    };
-    for (const int side : {0, 1})
-        if (is_about(side, first) && is_about(1 - side, second))
-            return side;
-    return std::nullopt;
-}
-
 Join *with_condition(Columns &columns, Join join, const Condition &condition) {
     Operator *left = &join.left();
     Operator *right = &join.right();
-    if (const std::optional<int> side = side_within(condition, left->columns, right->columns)) {
+    if (const std::optional<int> side = condition.side_within(left->columns, right->columns)) {
         Join::Equality equality{define(columns, left, condition.sides[*side], condition.types[*side]),
                                 define(columns, right, condition.sides[1 - *side], condition.types[1 - *side])};
         if (join.type == Join::Type::Full && columns[equality.left].type.oid == columns[equality.right].type.oid)
@@ -112,115 +105,6 @@ Join *with_condition(Columns &columns, Join join, const Condition &condition) {
         join.tests = with_another(join.tests, condition.test);
     }
     return rejoined(join, left, right);
-}
-
-// Makes a subquery one that is evaluated once, by taking out the conditions that refer to an outer row. Nothing that
-// can fail is moved below them, as it would then see rows that no outer row asks for.
-class Decorrelation {
-public:
-    Decorrelation(Columns &columns, ColumnSet outer) : columns_(columns), outer_(outer) {}
-
-    Operator *remainder(Operator *rows);
-    // For aggregates with no GROUP BY, which have a row for every outer row. Returns nullptr for anything else.
-    Operator *join_totals(Operator *left, const Operator &right);
-
-    Vector<Condition> taken = make_vector<Condition>();
-
-private:
-    Operator *by_groups(const Operator &rows, ColumnSet &groups);
-
-    Columns &columns_;
-    ColumnSet outer_;
-};
-
-bool any_can_fail(Span<Definition> definitions) {
-    return std::any_of(definitions.begin(), definitions.end(),
-                       [](const Definition &definition) { return definition.value.can_fail; });
-}
-
-// A grouping of the rows that equal an outer value is one by that value too. Returns its input, or nullptr.
-Operator *Decorrelation::by_groups(const Operator &rows, ColumnSet &groups) {
-    Decorrelation inner(columns_, outer_);
-    Operator *input = inner.remainder(&rows.input());
-    if (input->outer.overlaps(outer_))
-        return nullptr;
-    for (Condition &condition : inner.taken) {
-        const std::optional<int> side = side_within(condition, input->columns, outer_);
-        if (!side)
-            return nullptr;
-        condition.sides[*side] =
-            Expression::of(define(columns_, input, condition.sides[*side], condition.types[*side]));
-        groups |= condition.sides[*side].uses;
-    }
-    for (const Condition &condition : inner.taken)
-        taken.push(condition);
-    return input;
-}
-
-bool is_harmless(const Aggregate &aggregate, ColumnSet outer) {
-    return !aggregate.call.can_fail && !aggregate.call.uses.overlaps(outer);
-}
-
-Operator *Decorrelation::remainder(Operator *rows) {
-    check_stack_depth();
-    if (!rows->outer.overlaps(outer_))
-        return rows;
-    if (rows->kind == Kind::Filter) {
-        const Condition &condition = rows->as<Filter>().condition;
-        const int taken_before = taken.size();
-        Operator *input = remainder(&rows->input());
-        if (!condition.test.uses.overlaps(outer_) && (!condition.test.can_fail || taken.size() == taken_before))
-            return filter_on_top(input, condition);
-        taken.push(condition);
-        return input;
-    }
-    if (rows->kind == Kind::Extend && !any_can_fail(rows->as<Extend>().definitions))
-        return extended(remainder(&rows->input()), rows->as<Extend>().definitions, rows->as<Extend>().returns_sets);
-    if (rows->kind == Kind::Group) {
-        Group group = rows->as<Group>();
-        const bool can_regroup =
-            group.is_real == kNoColumn && std::all_of(group.aggregates.begin(), group.aggregates.end(),
-                                                      [&](const Aggregate &one) { return is_harmless(one, outer_); });
-        if (Operator *input = can_regroup ? by_groups(group, group.groups) : nullptr)
-            return grouped(input, group);
-    }
-    if (rows->kind == Kind::Window && !any_can_fail(rows->as<Window>().functions)) {
-        Window window = rows->as<Window>();
-        const bool refers_outward =
-            std::any_of(window.functions.begin(), window.functions.end(),
-                        [&](const Definition &function) { return function.value.uses.overlaps(outer_); });
-        if (Operator *input = refers_outward ? nullptr : by_groups(window, window.partition))
-            return windowed(input, window);
-    }
-    return rows;
-}
-
-Operator *Decorrelation::join_totals(Operator *left, const Operator &right) {
-    check_stack_depth();
-    if (right.kind == Kind::Extend && !right.as<Extend>().returns_sets) {
-        Operator *rows = join_totals(left, right.input());
-        return rows != nullptr ? extended(rows, right.as<Extend>().definitions) : nullptr;
-    }
-    if (right.kind != Kind::Group || right.as<Group>().is_real == kNoColumn || !right.outer.overlaps(outer_))
-        return nullptr;
-    Group group = right.as<Group>();
-    Vector<Aggregate> aggregates = make_vector<Aggregate>();
-    Vector<Definition> counts = make_vector<Definition>();
-    for (Aggregate aggregate : group.aggregates) {
-        if (aggregate.from_measures == nullptr || !is_harmless(aggregate, outer_))
-            return nullptr;
-        if (aggregate.is_count) {
-            const ColumnId found = columns_.add({INT8OID});
-            counts.push(
-                {std::exchange(aggregate.column, found), {psprintf("coalesce($%d, 0)", found), ColumnSet::of(found)}});
-        }
-        aggregates.push(aggregate);
-    }
-    group.aggregates = aggregates;
-    group.is_real = kNoColumn;
-    Operator *input = by_groups(group, group.groups);
-    return input != nullptr ? extended(joined(columns_, Join::Type::Left, left, grouped(input, group), taken), counts)
-                            : nullptr;
 }
 
 } // namespace
@@ -237,6 +121,12 @@ Operator *source(const char *from_item, ColumnSet columns, ColumnSet uses) {
     result->from_item = from_item;
     result->columns = columns;
     return result;
+}
+
+Operator *filter_on_top(Operator *input, const Condition &condition) {
+    auto *filter = make_operator<Filter>(Kind::Filter, {&input, 1}, condition.test.uses);
+    filter->condition = condition;
+    return filter;
 }
 
 Operator *filtered(Columns &columns, Operator *input, const Condition &condition) {
@@ -292,15 +182,6 @@ ColumnId define(Columns &columns, Operator *&rows, const Expression &value, Colu
 
 Operator *joined(Columns &columns, Join::Type type, Operator *left, Operator *right, Span<const Condition> conditions,
                  ColumnId mark) {
-    Decorrelation decorrelation(columns, left->columns);
-    if (conditions.empty() && (type == Join::Type::Inner || type == Join::Type::Left))
-        if (Operator *rows = decorrelation.join_totals(left, *right))
-            return rows;
-    right = decorrelation.remainder(right);
-    Vector<Condition> &all = decorrelation.taken;
-    for (const Condition &condition : conditions)
-        all.push(condition);
-
     Join prototype{};
     prototype.type = type;
     prototype.mark = mark;
@@ -308,10 +189,10 @@ Operator *joined(Columns &columns, Join::Type type, Operator *left, Operator *ri
     const auto is_about_right = [&](const Condition &condition) {
         return type != Join::Type::Full && condition.test.uses.is_within(right->columns);
     };
-    for (const Condition &condition : all)
+    for (const Condition &condition : conditions)
         if (is_about_right(condition))
             join = rejoined(*join, left, filtered(columns, &join->right(), condition));
-    for (const Condition &condition : all)
+    for (const Condition &condition : conditions)
         if (!is_about_right(condition))
             join = with_condition(columns, *join, condition);
 

@@ -79,6 +79,9 @@ struct Condition {
     // If the test says that these two are equal, as GROUP BY would have it. Otherwise they have no SQL.
     std::array<Expression, 2> sides{};
     std::array<ColumnType, 2> types{};
+
+    // The side that is about the first set of columns alone, while the other is about the second.
+    std::optional<int> side_within(ColumnSet first, ColumnSet second) const;
 };
 
 struct Definition {
@@ -174,12 +177,14 @@ struct Measure {
 };
 
 struct Aggregate {
+    enum class OfNothing { Null, Zero, Unknown }; // its result for no rows
+
     ColumnId column;
     Expression call;
     // A second way to the same result, for aggregates that have one: see sweep.h.
     Span<Measure> measures{};
     const char *from_measures = nullptr;
-    bool is_count = false; // the others that have measures are NULL for no rows
+    OfNothing of_nothing = OfNothing::Unknown;
 };
 
 struct Group : Operator {
@@ -218,10 +223,10 @@ struct Plan {
 // These make operators, and change none that they are given.
 Operator *scan(const Scan &prototype);
 Operator *source(const char *from_item, ColumnSet columns, ColumnSet uses);
+Operator *filter_on_top(Operator *input, const Condition &condition);
 // The condition goes as far down as it can, so that it joins the tables that it is about.
 Operator *filtered(Columns &columns, Operator *input, const Condition &condition);
 Operator *extended(Operator *input, Span<Definition> definitions, bool returns_sets = false);
-// Conditions inside `right` that refer to `left` become the join's own where they can.
 Operator *joined(Columns &columns, Join::Type type, Operator *left, Operator *right, Span<const Condition> conditions,
                  ColumnId mark = kNoColumn);
 Operator *united(Span<Operator *> inputs, Span<Span<ColumnId>> sources, Span<ColumnId> outputs);

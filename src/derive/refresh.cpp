@@ -208,9 +208,9 @@ LoadEntry Refresh::run(bool rebuild) {
     CommandCounterIncrement();
     UpdateActiveSnapshotCommandId();
     const Notes notes(*history_);
-    const Time pruned = std::max(pruned_inputs_before(), pruned_before(table_));
-    const bool is_newly_pruned = pruned > pruned_before(table_);
-    if (notes.empty() && !rebuild && !is_newly_pruned) {
+    const Time pruned = pruned_inputs_before();
+    const bool has_other_prune = pruned != pruned_before(table_);
+    if (notes.empty() && !rebuild && !has_other_prune) {
         entry.finish({});
         return entry;
     }
@@ -224,7 +224,7 @@ LoadEntry Refresh::run(bool rebuild) {
         Progress progress(table_, entry.id);
         progress.enter(Progress::Phase::Reading);
         Stages stages(progress);
-        const Outcome outcome = compute(notes, rebuild || is_newly_pruned || notes.ask_for_rebuild(), horizon, stages);
+        const Outcome outcome = compute(notes, rebuild || has_other_prune || notes.ask_for_rebuild(), horizon, stages);
         notes.remove();
         progress.enter(Progress::Phase::Writing);
         tally = write_difference(*history_, targets_, outcome, horizon, entry.id, progress);
@@ -234,8 +234,8 @@ LoadEntry Refresh::run(bool rebuild) {
     in_context(memory, [&] { as_owner([&] { keep_in_use(*history_, write); }); });
     MemoryContextDelete(memory);
 
-    if (is_newly_pruned)
-        record_prune(table_, pruned);
+    if (has_other_prune)
+        replace_prune(table_, pruned);
     record_refresh(*history_, entry.id);
     // This transaction's snapshot may lack writes from before the inputs left notes.
     if (IsolationUsesXactSnapshot() && has_new_inputs(*history_))

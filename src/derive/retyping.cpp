@@ -7,7 +7,7 @@
 extern "C" {
 #include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
-#include "rewrite/rewriteSupport.h"
+#include "rewrite/rewriteDefine.h"
 #include "utils/fmgroids.h"
 }
 
@@ -40,27 +40,37 @@ struct Rule {
     const char *name;
 };
 
+// It is known by its name alone, since a restore of the schema brings the rule but not the history's settings.
+std::optional<Rule> derivation_rule(Oid oid) {
+    Relation catalog = table_open(RewriteRelationId, AccessShareLock);
+    HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_rewrite_oid, oid);
+    table_close(catalog, AccessShareLock);
+    const auto *rule = row != nullptr ? reinterpret_cast<Form_pg_rewrite>(GETSTRUCT(row)) : nullptr;
+    for (const char *name : {kQueryRule, kInputsRule})
+        if (rule != nullptr && rule->ev_enabled == RULE_DISABLED && same_name(NameStr(rule->rulename), name))
+            return Rule{oid, rule->ev_class, name};
+    return std::nullopt;
+}
+
 // Visits the rows of pg_depend by which the rules of derived histories depend on the tables.
 void each_dependency(const List *tables, Callback<Relation, HeapTuple, const Rule &> visit) {
-    Vector<Rule> rules = make_vector<Rule>();
-    for (const Oid derived : tables != NIL ? all_derived_histories() : Span<Oid>())
-        for (const char *name : {kQueryRule, kInputsRule})
-            rules.push({get_rewrite_oid(derived, name, true), derived, name});
-    Relation catalog = table_open(DependRelationId, RowExclusiveLock);
-    for (const Rule &rule : rules) {
+    for (int i = 0; i < list_length(tables); i++) {
+        const Oid table = list_nth_oid(tables, i);
+        Relation catalog = table_open(DependRelationId, RowExclusiveLock);
         std::array<ScanKeyData, 2> keys{};
-        ScanKeyInit(keys.data(), Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ, RewriteRelationId);
-        ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ, rule.oid);
-        SysScanDesc scan = systable_beginscan(catalog, DependDependerIndexId, true, nullptr, 2, keys.data());
+        ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, RelationRelationId);
+        ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, table);
+        SysScanDesc scan = systable_beginscan(catalog, DependReferenceIndexId, true, nullptr, 2, keys.data());
         while (HeapTuple row = systable_getnext(scan)) {
             const auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
-            if (dependency->refclassid == RelationRelationId && dependency->refobjid != rule.table &&
-                list_member_oid(tables, dependency->refobjid))
-                visit(catalog, row, rule);
+            const std::optional<Rule> rule =
+                dependency->classid == RewriteRelationId ? derivation_rule(dependency->objid) : std::nullopt;
+            if (rule && rule->table != table)
+                visit(catalog, row, *rule);
         }
         systable_endscan(scan);
+        table_close(catalog, RowExclusiveLock);
     }
-    table_close(catalog, RowExclusiveLock);
 }
 
 void add_rule_to_error(void *history) {
@@ -88,7 +98,7 @@ void rebind_retyped_columns(const AlterTableStmt &statement) {
     Vector<Rule> released = make_vector<Rule>();
     each_dependency(retyped_tables(statement), [&](Relation /*catalog*/, HeapTuple row, const Rule &rule) {
         if (reinterpret_cast<Form_pg_depend>(GETSTRUCT(row))->refobjsubid == 0 &&
-            (released.empty() || released.back().oid != rule.oid))
+            std::none_of(released.begin(), released.end(), [&](const Rule &other) { return other.oid == rule.oid; }))
             released.push(rule);
     });
     for (const Rule &rule : released) {

@@ -1,5 +1,6 @@
 #include "catalog/rights.h"
 #include "derive/stages.h"
+#include "derive/subqueries.h"
 #include "derive/translate.h"
 #include "derive/translator.h"
 #include "pg/owner.h"
@@ -255,7 +256,7 @@ Operator *Translator::join(const JoinExpr &join, Scope &scope) {
     Operator *right = from_item(join.rarg, scope).rows;
     const Span<Node *> conditions = conjuncts_of(resolved(join.quals, scope));
     if (join.jointype == JOIN_INNER)
-        return where(joined(columns_, Join::Type::Inner, left, right, {}), conditions, scope);
+        return where(joined_subquery(columns_, Join::Type::Inner, left, right, {}), conditions, scope);
     if (join.jointype == JOIN_RIGHT)
         std::swap(left, right);
 
@@ -268,7 +269,8 @@ Operator *Translator::join(const JoinExpr &join, Scope &scope) {
         else
             right = where(right, {&condition, 1}, scope);
     }
-    return joined(columns_, join.jointype == JOIN_FULL ? Join::Type::Full : Join::Type::Left, left, right, plain);
+    return joined_subquery(columns_, join.jointype == JOIN_FULL ? Join::Type::Full : Join::Type::Left, left, right,
+                           plain);
 }
 
 Result Translator::from_item(Node *item, Scope &scope) {
@@ -303,7 +305,7 @@ Result Translator::from_list(const FromExpr &from, Scope &scope) {
     for (int next = 1; next < waiting.size(); next++) {
         if (Operator **linked = std::find_if(&waiting[next], waiting.end(), is_linked); linked != waiting.end())
             std::rotate(&waiting[next], linked, linked + 1);
-        result.rows = joined(columns_, Join::Type::Inner, result.rows, waiting[next], {});
+        result.rows = joined_subquery(columns_, Join::Type::Inner, result.rows, waiting[next], {});
     }
     result.rows = where(result.rows, conditions, scope);
     return result;

@@ -1,4 +1,5 @@
 #include "derive/stages.h"
+#include "derive/subqueries.h"
 #include "derive/translator.h"
 
 extern "C" {
@@ -126,6 +127,8 @@ Node *Translator::column_of(const Var &variable, const Scope &scope) const {
 Node *Translator::resolved(Node *expression, const Scope &scope) const {
     return rewritten(expression, [&](Node *node, Index depth) -> Node * {
         check_repeatable(node);
+        if (Node *call = depth == 0 ? compat::as_plain_aggregate(node) : nullptr)
+            return resolved(call, scope);
         if (is_subquery_over_time(node))
             return with_test(*castNode(SubLink, node), resolved(castNode(SubLink, node)->testexpr, scope));
         if (!IsA(node, Var) || castNode(Var, node)->varlevelsup < depth)
@@ -165,7 +168,7 @@ Operator *Translator::matching(Join::Type type, Operator *rows, Operator *inner,
     Vector<Condition> conditions = make_vector<Condition>();
     for (Node *conjunct : conjuncts_of(test))
         conditions.push(condition_of(conjunct));
-    return joined(columns_, type, rows, inner, conditions, mark);
+    return joined_subquery(columns_, type, rows, inner, conditions, mark);
 }
 
 Node *Translator::has_match(Operator *&rows, Operator *inner, Node *test) {
@@ -208,14 +211,18 @@ Node *Translator::scalar(const SubLink &link, Operator *&rows, const Scope &scop
     const Query &query = *castNode(Query, link.subselect);
     if ((query.hasAggs && query.groupClause == NIL && !query.hasTargetSRFs) ||
         (constant_in(query.limitCount) == 1 && query.limitOption != LIMIT_OPTION_WITH_TIES)) {
-        rows = joined(columns_, Join::Type::Left, rows, inner.rows, {});
+        rows = joined_subquery(columns_, Join::Type::Left, rows, inner.rows, {});
         return reference_to(value);
     }
     Window counted{};
     const ColumnId count = columns_.add({INT8OID});
-    counted.functions = make_array<Definition>(1, Definition{count, {"count(*)"}});
-    rows = joined(columns_, Join::Type::Left, rows, windowed(inner.rows, counted), {});
-    // PostgreSQL then raises its own error for a second row.
+    const ColumnId place = columns_.add({INT8OID});
+    counted.functions = make_array<Definition>(2, Definition{count, {"count(*)"}});
+    counted.functions[1] = {place, {"row_number()"}};
+    const Condition is_first{{psprintf("($%d = 1)", place), ColumnSet::of(place)}};
+    rows = joined_subquery(columns_, Join::Type::Left, rows,
+                           filtered(columns_, windowed(inner.rows, counted), is_first), {});
+    // A second row is an error only where the value is used. PostgreSQL then raises its own.
     const Expression only{
         psprintf("CASE WHEN $%1$d > 1 THEN (SELECT $%2$d FROM generate_series(1, 2)) ELSE $%2$d END", count, value),
         ColumnSet::of(count) | ColumnSet::of(value), true};

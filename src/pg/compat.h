@@ -221,6 +221,22 @@ inline Node *with_grouped_values([[maybe_unused]] const Query *query, Node *expr
     return expression;
 }
 
+// From 16 on, JSON_ARRAYAGG and JSON_OBJECTAGG wrap a call of an ordinary aggregate. nullptr for any other node.
+inline Node *as_plain_aggregate([[maybe_unused]] Node *node) {
+#if PG_VERSION_NUM >= 160000
+    auto *call =
+        IsA(node, JsonConstructorExpr) ? reinterpret_cast<Node *>(castNode(JsonConstructorExpr, node)->func) : nullptr;
+    if (call != nullptr && exprType(node) == BYTEAOID)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a derived history cannot use a JSON aggregate with RETURNING bytea"),
+                errhint("Return text, and apply convert_to."));
+    if (call != nullptr)
+        return coerce_to_target_type(nullptr, call, exprType(call), exprType(node), exprTypmod(node), COERCION_EXPLICIT,
+                                     COERCE_EXPLICIT_CAST, -1);
+#endif
+    return nullptr;
+}
+
 // A Var for each column, and a constant for a dropped one.
 inline List *columns_of(RangeTblEntry *entry) {
     List *columns = NIL;

@@ -74,6 +74,9 @@ SELECT hevo.load('quotas', query => $$
 SELECT is(derived($$SELECT id, share FROM (SELECT id, 6 / (q.seats - a.seats) AS share FROM accounts a
                     JOIN quotas q USING (region) WHERE 20 / q.seats > 0) s WHERE share < 0$$),
           '2 -6 3-', 'nothing is computed from rows that never held together, or never held');
+SELECT is(derived($$SELECT region, (SELECT sum(6 / (a.seats - 3)) FROM accounts a WHERE a.region = q.region)
+                    FROM quotas q$$, '{region}'),
+          'eu -6 1-2; eu -3 3-4; eu 3 4-', 'nor from rows that no outer row asks for');
 SELECT is(derived('SELECT * FROM quotas', '{region}'), 'eu 5 1-2; eu 4 3-', '* leaves out the metadata');
 SELECT is(derived('SELECT region, __hevo_id = hevo.id(region) AS same FROM quotas', '{region}'),
           'eu true 1-2; eu true 3-', 'the id may be used');
@@ -107,6 +110,11 @@ SELECT throws_ok($$SELECT derived('SELECT nullif(id, 2) AS id FROM accounts')$$,
                  'the query of history public.d gives a row with key (id)=(null) at 2025-01-03 00:00:00+00');
 SELECT throws_ok($$SELECT derived('SELECT 1 AS id, (SELECT id FROM accounts) AS only')$$, '21000', NULL,
                  'a scalar subquery may not have two rows at any instant');
+SELECT is(derived('SELECT id FROM (SELECT id, (SELECT id FROM accounts) AS unused FROM accounts) a WHERE id = 2'), '2 3-',
+          'unless nothing reads it');
+SELECT is(derived('SELECT id, json_arrayagg(seats RETURNING text) FROM accounts WHERE id = 2 GROUP BY 1'), '2 [5] 3-',
+          'SQL/JSON aggregates')
+WHERE current_setting('server_version_num')::integer >= 160000;
 SELECT throws_ok($$SELECT derived('SELECT id FROM accounts', '{}')$$, '22023', 'a derived history needs a key');
 SELECT throws_ok($$SELECT derived('SELECT id FROM accounts', '{name}')$$, '42703', NULL,
                  'the key is among the columns');

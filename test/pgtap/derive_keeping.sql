@@ -170,6 +170,10 @@ SELECT results_eq($$SELECT seats FROM hevo.as_of(NULL::latest, '2000-01-01')$$, 
 TRUNCATE accounts;
 SELECT hevo.refresh();
 SELECT is_empty('TABLE latest', 'TRUNCATE of an input is a change like any other');
+CALL account(1, 9, 'free', 4);
+SELECT hevo.refresh();
+SELECT results_eq($$SELECT seats FROM hevo.as_of(NULL::total, '2025-01-02')$$, 'VALUES (4::numeric)',
+                  'after which the pruned time can come back');
 
 SELECT * FROM finish();
 ROLLBACK;

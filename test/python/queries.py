@@ -110,6 +110,8 @@ class Queries:
         rows = f"(SELECT {self.value(u)} FROM {other})"
         test = self.pick(f"EXISTS (SELECT FROM {other} WHERE {self.link(t, u)})", f"{self.value(t)} IN {rows}",
                          f"{self.value(t)} {self.pick('> ANY', '>= ALL')} {rows}",
+                         f"{self.value(t)} IN (SELECT {self.aggregate(u)} FROM {other})",
+                         f"EXISTS (SELECT FROM {other} HAVING {self.aggregate(u)} > 1)",
                          f"({t}.a, {t}.b) IN (SELECT {u}.b, {u}.a FROM {other})")
         return self.pick(f"SELECT a, b, c FROM {source} WHERE {test}", f"SELECT a, b, c FROM {source} WHERE NOT {test}",
                          f"SELECT a, b, c FROM {source} WHERE {test} OR {t}.c = 1",

@@ -59,6 +59,10 @@ $node->command_ok([ 'pg_restore', '--exit-on-error', '--clean', '--if-exists', '
 	'also over itself');
 check('restored', 'after a restore');
 
+$node->safe_psql('postgres', 'CREATE DATABASE bare');
+$node->command_ok([ 'pg_restore', '--exit-on-error', '--schema-only', '-d', 'bare', $dump ], 'as is its schema alone');
+is($node->psql('bare', 'ALTER TABLE orders ALTER id TYPE bigint'), 0, 'where a migration of an input still runs');
+
 $node->stop('immediate');
 $node->start;
 check('postgres', 'after a crash');
