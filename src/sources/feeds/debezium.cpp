@@ -82,8 +82,10 @@ public:
     bool sends_old_rows() const override { return true; }
 
     void decode(const Json &message, ObjectFilter &filter, Vector<Change> &changes) const override {
-        const Json event = message.has("payload") && !message.has("op") ? message["payload"] : message;
-        const std::string_view name = event["op"].text();
+        const Json own_op = message["op"];
+        const bool is_wrapped = own_op.is_null() && message.has("payload");
+        const Json event = is_wrapped ? message["payload"] : message;
+        const std::string_view name = (is_wrapped ? event["op"] : own_op).text();
         const bool is_tombstone = event.is_null();
         if (is_tombstone || name == "m" || (!event.has("op") && is_about_no_row(event)))
             return;
