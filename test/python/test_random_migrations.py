@@ -22,7 +22,8 @@ class RandomMigrations(DatabaseTest):
         super().start_afresh()
 
     def columns(self):
-        return dict(self.sql("""SELECT attname, replace(format_type(atttypid, atttypmod), 'character varying', 'varchar')
+        return dict(self.sql("""SELECT attname,
+                                       replace(format_type(atttypid, atttypmod), 'character varying', 'varchar')
                                 FROM pg_attribute WHERE attrelid = 't'::regclass AND attname = ANY (%s)
                                 ORDER BY attnum""", NAMES))
 
