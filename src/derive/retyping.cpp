@@ -74,6 +74,7 @@ void each_dependency(const List *tables, Callback<Relation, HeapTuple, const Rul
 }
 
 void add_rule_to_error(void *history) {
+    errposition(0); // it is one in the rule's text, which the user has not seen
     errcontext("applying the new type to the query of derived history %s", static_cast<const char *>(history));
 }
 

@@ -14,7 +14,7 @@ $node->safe_psql(
 	INSERT INTO orders SELECT id, 'shop ' || id % 3, id FROM generate_series(1, 5000) id;
 	SELECT hevo.track(hevo.create_history('order_history', 'orders'), 'orders');
 	CREATE VIEW sales AS SELECT shop, sum(cents) AS cents FROM orders GROUP BY 1;
-	CREATE FUNCTION gate(id integer) RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL UNSAFE AS $$
+	CREATE FUNCTION gate(id bigint) RETURNS boolean LANGUAGE plpgsql IMMUTABLE PARALLEL UNSAFE AS $$
 	    BEGIN RETURN id < 4000 OR pg_advisory_xact_lock_shared(hashtext('reading')) IS NOT NULL; END $$;});
 
 my $gate = close_gate($node, 'reading');
