@@ -100,7 +100,8 @@ DECLARE
     kind text := (SELECT l.kind FROM hevo_internal.readable_loads l WHERE l.history = history_id
                   ORDER BY l.load_id DESC OFFSET latest_loads LIMIT 1);
 BEGIN
-    RETURN CASE WHEN kind IS NULL THEN 'the history was truncated' WHEN kind = 'unload' THEN 'a load was taken back' END;
+    RETURN CASE WHEN kind IS NULL THEN 'the history was truncated'
+                WHEN kind = 'unload' THEN 'a load was taken back' END;
 END $$;
 
 -- Ends the coverage of the follow's histories after its last sync. A role that has lost a history can still unfollow.

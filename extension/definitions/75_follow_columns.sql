@@ -53,7 +53,8 @@ RETURN EXISTS (SELECT FROM unnest(known) was
 CREATE OR REPLACE FUNCTION hevo_internal.has_altered_types(was jsonb, present jsonb) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN coalesce(was -> 'labels' <> '[]',
-                EXISTS (SELECT FROM jsonb_each(was -> 'types') type WHERE type.value <> present -> 'types' -> type.key));
+                EXISTS (SELECT FROM jsonb_each(was -> 'types') type
+                        WHERE type.value <> present -> 'types' -> type.key));
 
 -- Runs the planner, and returns the published columns as they then are. With `keeps_types`, it is not yet told of new
 -- types. A history that existed before its follow keeps the types that it has.
@@ -123,7 +124,8 @@ DECLARE
     was hevo_internal.followed_column;
     reserved text;
 BEGIN
-    SELECT * INTO columns, copy_reason FROM hevo_internal.evolve_followed_history(history, known, description, keeps_types);
+    SELECT * INTO columns, copy_reason
+    FROM hevo_internal.evolve_followed_history(history, known, description, keeps_types);
     copy_reason := coalesce(copy_reason, hevo_internal.unstreamed_values(known, columns, description));
 
     FOR reserved IN SELECT c.name FROM unnest(columns) c

@@ -24,7 +24,8 @@ RETURN (followed).unfilled || coalesce((
     LEFT JOIN unnest((followed).columns) was USING (number)
     LEFT JOIN jsonb_to_recordset((followed).description -> 'columns') earlier (number integer, altered_by bigint)
          USING (number),
-    LATERAL (SELECT (was.place, was.type, was.typmod, was.is_published) IS DISTINCT FROM (c.place, c.type, c.typmod, true),
+    LATERAL (SELECT (was.place, was.type, was.typmod, was.is_published)
+                        IS DISTINCT FROM (c.place, c.type, c.typmod, true),
                     (followed).description -> 'storage' <> description -> 'storage'
                         AND earlier.altered_by <> present.altered_by,
                     EXISTS (SELECT FROM unnest((followed).columns) k
@@ -55,7 +56,8 @@ RETURN format('SELECT %s, %s::bigint, %s, %s AS %I%s', at, sequence, hevo_intern
 -- right. So it has had the copied value since then, or since the record came by its wrong one if that is later. A
 -- record that also differs in one of the `sound` columns has been through something else, and is left to the copy.
 CREATE OR REPLACE FUNCTION hevo_internal.copied_fillings(
-    settings hevo_internal.settings, filled text, former text, at timestamptz, sequence bigint, copy bigint, sound text[])
+    settings hevo_internal.settings, filled text, former text, at timestamptz, sequence bigint, copy bigint,
+    sound text[])
 RETURNS text LANGUAGE sql STABLE
 RETURN hevo_internal.select_fillings(settings, filled, format('v.%I', filled), former,
                                      format('greatest(%L, hevo_internal.instant(began.at))', at), sequence)
@@ -76,7 +78,8 @@ RETURN hevo_internal.select_fillings(settings, filled, format('v.%I', filled), f
 -- The queries for the events that fill a table's columns in. Those of constant defaults come before its `copy`, which
 -- is then NULL. They also reach the records that have since been changed or deleted.
 CREATE OR REPLACE FUNCTION hevo_internal.filling_queries(follow_name text, wanted_relation bigint, copy bigint)
-RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET timezone = 'UTC' AS $$
+RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+SET datestyle = ISO SET timezone = 'UTC' AS $$
 DECLARE
     f hevo_internal.follows := hevo_internal.find_follow(follow_name);
     followed hevo_internal.followed_tables;

@@ -84,7 +84,8 @@ SKIP:
 	$shop->sync('TRUNCATE two');
 	is($history->('item') . ', ' . $history->('other'), 'b, b c', 'not the time in which rows went unseen');
 	$note->('d');
-	$shop->sync('SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()');
+	$shop->sync(
+		'SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()');
 	$note->('e');
 	$shop->sync;
 	$shop->sync('ALTER PUBLICATION everything DROP TABLE other');

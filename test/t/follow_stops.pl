@@ -37,7 +37,8 @@ $shop->is_level('item', 'id, stock', 'until it is gone');
 
 $shop->here('CREATE TABLE shelf (stock int PRIMARY KEY); INSERT INTO shelf VALUES (20), (22);
              ALTER TABLE other ADD FOREIGN KEY (stock) REFERENCES shelf INITIALLY DEFERRED NOT VALID');
-like($shop->failure(restock(20, 21, 22)) . states(), qr/23503.*following stopped$/s, 'a deferred constraint stops it too');
+like($shop->failure(restock(20, 21, 22)) . states(), qr/23503.*stopped$/s,
+	'a deferred constraint stops it too');
 $shop->here('DROP TABLE shelf CASCADE');
 $shop->sync;
 like($shop->past('other', 'stock', 1), qr/20 21 22$/, 'and nothing is lost by that');

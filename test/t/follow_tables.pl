@@ -126,7 +126,8 @@ for my $via_root ('false', 'true')
 	$shop->sync('TRUNCATE sale', 'INSERT INTO sale VALUES (21, 8)', 'UPDATE sale SET amount = 9');
 	is($shop->past('sale', 'amount', 21), '1 7 8 9', 'a truncate of the whole is loaded');
 
-	$shop->sync('CREATE UNLOGGED TABLE brief PARTITION OF sale FOR VALUES FROM (30) TO (40)', 'INSERT INTO sale VALUES (31, 0)');
+	$shop->sync('CREATE UNLOGGED TABLE brief PARTITION OF sale FOR VALUES FROM (30) TO (40)',
+		'INSERT INTO sale VALUES (31, 0)');
 	$shop->is_level('sale', 'id, amount', 'an unlogged partition is not published', 'sale WHERE id <> 31');
 	like(
 		$shop->failure('ALTER TABLE top ALTER amount SET NOT NULL', 'CREATE UNIQUE INDEX by_amount ON top (amount)',

@@ -194,9 +194,10 @@ void close_records(const Follow &follow, Oid history, const char *table_name, Ti
     FollowedTable gone{};
     gone.name = table_name;
     gone.history = history;
+    gone.is_streamed = true;
     gone.copy_reason = "the table is gone";
     StoredSource no_rows("no rows", line_layout(), tuplestore_begin_heap(false, false, work_mem));
-    load_copy(no_rows, follow, gone, at);
+    load_copy(no_rows, follow, gone, time_for_copy(gone, at));
     no_rows.discard();
 }
 

@@ -53,7 +53,7 @@ struct FollowedTable {
     Json problem;            // null unless it stops the sync
     Span<FollowedColumn> columns;
     bool keeps_order;
-    Span<Names> keys; // the primary key and the replica identity
+    Span<Names> keys; // the best first
     bool has_deferrable_key;
     Span<Oid> parts;         // it and its partitions
     Span<Oid> earlier_parts; // also those that changes not yet loaded may name
@@ -62,7 +62,7 @@ struct FollowedTable {
 
     // A migration that the history takes only once the stream has come to it.
     bool awaits_types;
-    const char *next_name; // it has taken another's name and waits for that history, or it is leaving its own
+    const char *next_name; // the name that it has now, if it waits for another's history or is_replaced
 
     bool awaits_migration() const { return awaits_types || (next_name != nullptr && !is_replaced); }
     bool is_due_for_copy() const { return copy_reason != nullptr && problem.is_null() && !is_leaving; }

@@ -58,7 +58,8 @@ whole AS (
     FROM part GROUP BY root),
 leaf AS MATERIALIZED (
     SELECT root, relation, nullif(details -> 'attnames', 'null') AS column_list,
-           ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = relation AND attgenerated <> '' ORDER BY 1) AS generated,
+           ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = relation AND attgenerated <> ''
+                 ORDER BY 1) AS generated,
            (SELECT array_agg(attname) FROM pg_index JOIN pg_attribute ON attrelid = indrelid
             WHERE indrelid = relation AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
               AND (indisreplident OR indisprimary AND relreplident = 'd')) AS identity

@@ -358,7 +358,8 @@ void Stream::load_transactions() {
                 in_context(work, [&] { batch.load(follow_, goal.sequence, [&] { connection_.read_ahead(); }); });
                 MemoryContextDelete(work);
             }
-            // A deferred constraint of a history must fail here, and not at the commit.
+            // A deferred constraint of a history must fail here, and not at the commit. It may be any table's.
+            table = nullptr;
             run_sql("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED");
         });
         if (error == nullptr) {

@@ -16,7 +16,7 @@ public:
             CatalogIsOld,   // a change came from after DDL that the catalog does not show
             MigrationIsDue, // a change came from after the migration that the table awaits
             TableIsStopped, // a change came from after a migration that the table has a problem with
-            Failed,         // the next transaction cannot be loaded or, with no table, received
+            Failed,         // the next transaction cannot be received or loaded; the table may be unknown
         };
 
         Cause cause = Cause::Reached;
