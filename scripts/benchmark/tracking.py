@@ -17,7 +17,8 @@ def create(bench: Bench, table: str, rows: int, tracked: bool) -> None:
 
 
 def check_and_drop(bench: Bench, table: str) -> None:
-    bench.expect(f"(SELECT sum(balance) FROM {table}) = (SELECT sum(balance) FROM past_{table} WHERE __hevo__is_active)")
+    bench.expect(f"(SELECT sum(balance) FROM {table}) = "
+                 f"(SELECT sum(balance) FROM past_{table} WHERE __hevo__is_active)")
     bench.run(f"DROP TABLE past_{table}, {table}")
 
 

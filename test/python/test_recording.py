@@ -7,9 +7,9 @@ from harness import DatabaseTest, connect
 
 
 class TrackedTest(DatabaseTest):
-    def track(self, *tables, options=""):
+    def track(self, *tables):
         for table in tables:
-            self.sql(f"""SELECT hevo.track(hevo.create_history('past_{table}', '{table}', '{{id}}', audit => true {options}),
+            self.sql(f"""SELECT hevo.track(hevo.create_history('past_{table}', '{table}', '{{id}}', audit => true),
                                            '{table}')""")
 
     def commit(self, statements):
@@ -62,7 +62,8 @@ class OneMoment(TrackedTest):
 
     def test_a_record_with_an_event_in_the_future_moves_no_other(self):
         self.sql("""SELECT hevo.load('past_live', query => $$SELECT 1 id, 'ahead' v$$, at => '2999-01-01')""")
-        for statement in ("SELECT hevo.track('past_live', 'live')", "UPDATE live SET v = 'b'; UPDATE other SET v = 'b'"):
+        for statement in ("SELECT hevo.track('past_live', 'live')",
+                          "UPDATE live SET v = 'b'; UPDATE other SET v = 'b'"):
             self.commit(statement)
             self.assert_level()
             self.assertEqual(self.sql("""SELECT key FROM hevo.events('past_live', since => now())
@@ -71,7 +72,8 @@ class OneMoment(TrackedTest):
 
     def test_a_record_gets_its_last_state_and_the_actor_of_its_last_write(self):
         self.commit("""UPDATE live SET v = 'b'; INSERT INTO live VALUES (3, 'b'), (4, 'passing');
-                       SET LOCAL hevo.actor = 'manager'; UPDATE live SET v = 'c' WHERE id = 3; DELETE FROM live WHERE id = 2;
+                       SET LOCAL hevo.actor = 'manager'; UPDATE live SET v = 'c' WHERE id = 3;
+                       DELETE FROM live WHERE id = 2;
                        SET LOCAL hevo.actor = 'cleaner'; DELETE FROM live WHERE id = 4""")
         self.assertEqual(self.events(), [(1, "U", "b", "clerk"), (2, "D", None, "manager"), (3, "I", "c", "manager")])
 
@@ -106,7 +108,8 @@ class OneMoment(TrackedTest):
         self.add_trigger("AFTER INSERT ON live INITIALLY DEFERRED", "UPDATE other SET v = NEW.v", "late")
         self.add_trigger("AFTER INSERT ON live", "UPDATE live SET v = 'nested' WHERE id = NEW.id", "early")
         self.commit("INSERT INTO live VALUES (3, 'given')")
-        self.assertEqual(self.events() + self.events("other"), [(3, "I", "nested", "clerk"), (1, "U", "given", "clerk")])
+        self.assertEqual(self.events() + self.events("other"),
+                         [(3, "I", "nested", "clerk"), (1, "U", "given", "clerk")])
         self.assertEqual(self.times(), 1)
 
     def test_triggers_on_a_history_fire_and_what_they_write_is_recorded(self):
@@ -130,7 +133,8 @@ class OneMoment(TrackedTest):
         self.assertEqual(self.times(), 2)
 
     def test_erase_and_detach_flush_first(self):
-        self.commit("""UPDATE live SET v = 'b'; DELETE FROM live WHERE id = 1; SELECT hevo.erase('past_live', '{"id": 1}')""")
+        self.commit("""UPDATE live SET v = 'b'; DELETE FROM live WHERE id = 1;
+                       SELECT hevo.erase('past_live', '{"id": 1}')""")
         self.assertEqual(self.events(), [(2, "U", "b", "clerk")])
         self.commit("UPDATE other SET v = 'b'; SELECT hevo.detach('past_other', 'other'); UPDATE other SET v = 'c'")
         self.assertEqual(self.events("other"), [(1, "U", "b", "clerk")])
@@ -140,7 +144,8 @@ class OneMoment(TrackedTest):
                                       "ALTER TABLE live DROP extra", "ALTER TABLE live ALTER id TYPE bigint",
                                       "ALTER TABLE live RENAME TO moved; ALTER TABLE moved RENAME TO live"]):
             with self.subTest(ddl):
-                self.commit(f"UPDATE live SET id = id + 2, v = {number}; {ddl}; UPDATE live SET v = 'x' WHERE id % 2 = 0")
+                self.commit(f"""UPDATE live SET id = id + 2, v = {number}; {ddl};
+                                UPDATE live SET v = 'x' WHERE id % 2 = 0""")
                 self.assert_level()
 
     def test_a_key_that_is_a_virtual_column(self):
@@ -258,12 +263,14 @@ class Partitions(TrackedTest):
 class Triggers(TrackedTest):
     def setUp(self):
         super().setUp()
-        self.sql("CREATE TABLE live (id integer PRIMARY KEY, v text); INSERT INTO live VALUES (1, 'a'), (2, 'a'), (3, 'a')")
+        self.sql("""CREATE TABLE live (id integer PRIMARY KEY, v text);
+                    INSERT INTO live VALUES (1, 'a'), (2, 'a'), (3, 'a')""")
         self.track("live")
         self.trigger = self.value("SELECT tgname FROM pg_trigger WHERE tgname ~ '^hevo_update'")
 
     def assert_status(self, fed_by, is_covered):
-        self.assertEqual(self.sql("SELECT fed_by, covers @> clock_timestamp() FROM hevo.status"), [(fed_by, is_covered)])
+        self.assertEqual(self.sql("SELECT fed_by, covers @> clock_timestamp() FROM hevo.status"),
+                         [(fed_by, is_covered)])
 
     def test_what_differs_is_recorded_when_they_are_on_again(self):
         for off, on in (("ALTER TABLE live DISABLE TRIGGER ALL", "ALTER TABLE live ENABLE TRIGGER ALL"),
@@ -310,7 +317,8 @@ class Triggers(TrackedTest):
         self.assertEqual(self.events(), [])
 
     def test_tables_that_cannot_be_tracked(self):
-        for table, reason in (("UNLOGGED TABLE t (id integer)", "SET LOGGED"), ("TEMPORARY TABLE t (id integer)", "temporary"),
+        for table, reason in (("UNLOGGED TABLE t (id integer)", "SET LOGGED"),
+                              ("TEMPORARY TABLE t (id integer)", "temporary"),
                               ("TABLE t (id integer); CREATE TABLE child () INHERITS (t)", "inheritance")):
             with self.assertRaisesRegex(errors.FeatureNotSupported, reason):
                 self.sql(f"CREATE {table}; SELECT hevo.track('past_live', 't')")
@@ -356,7 +364,8 @@ class Roles(TrackedTest):
 
     def test_a_writer_is_recorded_by_the_owner_and_gains_nothing(self):
         self.act_as("clerk")
-        self.sql("BEGIN; SET LOCAL search_path = pg_temp, public; INSERT INTO live VALUES (3, 'a'); SELECT hevo.flush()")
+        self.sql("""BEGIN; SET LOCAL search_path = pg_temp, public;
+                    INSERT INTO live VALUES (3, 'a'); SELECT hevo.flush()""")
         self.assertEqual(self.value("SELECT current_user"), "recording_clerk")
         self.sql("INSERT INTO live VALUES (4, 'a'); COMMIT")
         self.assertEqual(self.sql("TABLE runs"), [("recording_app", "pg_catalog, public, pg_temp")] * 2)
@@ -381,7 +390,8 @@ class Roles(TrackedTest):
         self.assertNotIn("hidden", str(refusal.exception))
 
     def test_under_two_owners_the_writer_needs_the_rights(self):
-        self.sql("""RESET ROLE; SELECT hevo.detach('past_live', 'live'); ALTER TABLE past_live OWNER TO recording_keeper""")
+        self.sql("""RESET ROLE; SELECT hevo.detach('past_live', 'live');
+                    ALTER TABLE past_live OWNER TO recording_keeper""")
         self.assertRaisesRegex(errors.InsufficientPrivilege, "recording_app", self.sql,
                                "SELECT hevo.track('past_live', 'live')")
         self.sql("GRANT ALL ON past_live TO recording_app; SELECT hevo.track('past_live', 'live')")

@@ -48,7 +48,8 @@ STATEMENTS = [
     "UPDATE live SET id = {k} WHERE id = {j} AND seen IS DISTINCT FROM -1",
 ]
 PARTITIONS = """CREATE TABLE low PARTITION OF live FOR VALUES FROM (MINVALUE) TO (4);
-                CREATE TABLE high (big text, seen integer, v integer, boss integer, parent integer, id integer NOT NULL);
+                CREATE TABLE high (big text, seen integer, v integer, boss integer, parent integer,
+                                   id integer NOT NULL);
                 ALTER TABLE live ATTACH PARTITION high DEFAULT;"""
 TRIGGERS = [
     ("BEFORE UPDATE", "NEW.v := NEW.v + 1"),

@@ -75,7 +75,8 @@ for my $database ('whole', 'halves')
 		'1a 1b 1c*, 1a* 2a', "$database: and later writes are recorded, as a replica too");
 }
 run(q{DELETE FROM live; SELECT pg_sleep(0.002)}, 'whole');
-system_or_bail('pg_restore', '--dbname=whole', '--data-only', '--disable-triggers', '--table=live', "$directory/archive");
+system_or_bail('pg_restore', '--dbname=whole', '--data-only', '--disable-triggers', '--table=live',
+	"$directory/archive");
 is(versions('history', 'whole'), '1a 1b 1c 1b*', 'a restore of only the table is recorded');
 
 restore_into('bare', [ '--schema-only', '--no-comments' ]);
