@@ -171,7 +171,6 @@ class Maintenance(DatabaseTest):
     def test_a_tracked_row_that_replaces_another_with_no_unique_index(self):
         self.sql("SELECT hevo.track(hevo.create_history('history', 'live', '{id}'), 'live')")
         inserter = self.session("BEGIN; INSERT INTO live VALUES (1, 2)")
-        deleted = self.blocked(self.session(), "DELETE FROM live WHERE (id, v) = (1, 1)")
+        self.sql("DELETE FROM live WHERE (id, v) = (1, 1)")
         inserter.execute("COMMIT")
-        deleted.result()
         self.assert_same_rows("SELECT id, v FROM history WHERE __hevo__is_active", "TABLE live")

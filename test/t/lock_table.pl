@@ -20,7 +20,8 @@ for my $case (
 	[ 'a large batch', 100000, 'SELECT FROM ' . load_of(q{'SELECT generate_series(1, 100000) id'}) ],
 	[ 'the largest small batch', 10000, 'SELECT FROM ' . load_of(q{'SELECT generate_series(1, 10000) id'}) ],
 	[ 'many one-row loads', 2000, 'SELECT FROM generate_series(1, 2000) n, ' . load_of(q{'SELECT ' || n || ' id'}) ],
-	[ 'a large statement on a tracked table', 100000, 'INSERT INTO live SELECT generate_series(1, 100000)' ])
+	[ 'a large statement on a tracked table', 100000,
+		'INSERT INTO live SELECT generate_series(1, 100000) \; SELECT hevo.flush()' ])
 {
 	my ($name, $keys, $statement) = @$case;
 	is( $node->safe_psql(

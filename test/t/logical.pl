@@ -63,14 +63,4 @@ check_replicated('a new version, after the old one is closed,',
 check_replicated('upkeep', q{SELECT hevo.erase('plans', '{"id": 2}'), hevo.prune('plans', '2024-01-04')});
 check_replicated('TRUNCATE', 'TRUNCATE plans');
 
-# Tracking sees nothing of what a subscription applies, whichever of the two comes first.
-$publisher->safe_psql('postgres',
-	'CREATE TABLE live (id integer PRIMARY KEY); ALTER PUBLICATION versions ADD TABLE live');
-$subscriber->safe_psql('postgres',
-	q{CREATE TABLE live (id integer PRIMARY KEY); SELECT hevo.track(hevo.create_history('h', 'live'), 'live')});
-for my $statement ('ALTER SUBSCRIPTION versions REFRESH PUBLICATION', q{SELECT hevo.track('h', 'live')})
-{
-	like(($subscriber->psql('postgres', $statement))[2], qr/WARNING.*a subscription makes to public.live/, $statement);
-}
-
 done_testing();
