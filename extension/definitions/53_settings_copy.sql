@@ -53,6 +53,7 @@ CREATE OR REPLACE FUNCTION hevo_internal.revive_histories() RETURNS SETOF regcla
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET session_replication_role = replica AS $$
 DECLARE
     lost record;
+    revived uuid;
     settings hevo_internal.settings;
 BEGIN
     FOR lost IN
@@ -63,10 +64,11 @@ BEGIN
     LOOP
         EXECUTE format('INSERT INTO hevo_internal.settings (%1$s)
                         SELECT %1$s FROM jsonb_populate_record(NULL::hevo_internal.settings, $1)
-                        ON CONFLICT DO NOTHING RETURNING *',
+                        ON CONFLICT DO NOTHING RETURNING id',
                        hevo_internal.quoted_list(ARRAY(SELECT jsonb_object_keys(lost.settings))))
-        INTO settings USING lost.settings;
-        CONTINUE WHEN settings.id IS NULL;
+        INTO revived USING lost.settings;
+        SELECT * INTO settings FROM hevo_internal.settings s WHERE s.id = revived;
+        CONTINUE WHEN NOT FOUND;
         INSERT INTO hevo_internal.renames (live, history, live_name, name)
         SELECT t.source_table, settings.id, r.key, r.value
         FROM hevo_internal.feeding_tables(settings) t, jsonb_each_text(lost.renames) r WHERE t.tracks;
