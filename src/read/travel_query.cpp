@@ -227,7 +227,7 @@ public:
 private:
     static bool walk(Node *node, void *context);
     void replace_tables(Query *query);
-    Bitmapset *check_columns(const RangeTblEntry *entry, const StandIn &stand_in) const;
+    void check_columns(const RangeTblEntry *entry, const StandIn &stand_in) const;
     Query *subquery_for(Query *query, int entry_number, const StandIn &stand_in) const;
 
     const Destination &destination_;
@@ -272,19 +272,14 @@ void Rewriter::replace_tables(Query *query) {
     }
 }
 
-// Returns the columns of the versions that are read, in the form in which grants are checked.
-Bitmapset *Rewriter::check_columns(const RangeTblEntry *entry, const StandIn &stand_in) const {
+void Rewriter::check_columns(const RangeTblEntry *entry, const StandIn &stand_in) const {
     const PastTable &table = stand_in.table;
-    Bitmapset *read = nullptr;
-    pull_varattnos(stand_in.in_force, kVersionsEntry, &read);
     const auto check = [&](AttrNumber attribute, bool is_only_passed_on) {
         const PastColumn &past = table.columns[attribute - 1];
         if (!is_only_passed_on || past.kind != Kind::Metadata)
             check_has_past(table, attribute);
         if (past.column != nullptr)
             stand_in.coverage.check_column(table.relation, attribute, *past.column, destination_.at);
-        if (past.attribute != InvalidAttrNumber)
-            read = bms_add_member(read, past.attribute - FirstLowInvalidHeapAttributeNumber);
     };
     for (const ColumnUse &use : uses_) {
         if (use.table != entry)
@@ -296,7 +291,20 @@ Bitmapset *Rewriter::check_columns(const RangeTblEntry *entry, const StandIn &st
         for (int i = 1; use.attribute == 0 && i <= table.columns.size(); i++)
             check(static_cast<AttrNumber>(i), false);
     }
-    return read;
+}
+
+// The columns of the versions on which the history's grants are checked. As on a table, those are all that the query
+// names, since it may compute an output that nothing reads. Both sets are in the form that grants use.
+Bitmapset *columns_to_grant(const StandIn &stand_in, const Bitmapset *named) {
+    const auto is_named = [&](AttrNumber attribute) {
+        return bms_is_member(attribute - FirstLowInvalidHeapAttributeNumber, named);
+    };
+    Bitmapset *columns = nullptr;
+    for (const TargetEntry *output : items<TargetEntry>(stand_in.outputs))
+        if (is_named(output->resno) || is_named(InvalidAttrNumber))
+            pull_varattnos(as_node(output->expr), kVersionsEntry, &columns);
+    pull_varattnos(stand_in.in_force, kVersionsEntry, &columns);
+    return columns;
 }
 
 Query *Rewriter::subquery_for(Query *query, int entry_number, const StandIn &stand_in) const {
@@ -310,7 +318,7 @@ Query *Rewriter::subquery_for(Query *query, int entry_number, const StandIn &sta
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("cannot sample %s under hevo.travel_to", qualified_name(table.relation)),
                 errhint("Pick rows with a condition such as random() < 0.01."));
-    Bitmapset *read = check_columns(entry, stand_in);
+    check_columns(entry, stand_in);
 
     RangeTblEntry *versions = makeNode(RangeTblEntry);
     versions->rtekind = RTE_RELATION;
@@ -327,7 +335,8 @@ Query *Rewriter::subquery_for(Query *query, int entry_number, const StandIn &sta
     subquery->commandType = CMD_SELECT;
     subquery->hasSubLinks = checkExprHasSubLink(as_node(versions->securityQuals));
     subquery->targetList = copy_of(stand_in.outputs);
-    compat::add_table(*subquery, versions, ACL_SELECT, destination_.role, read);
+    compat::add_table(*subquery, versions, ACL_SELECT, destination_.role,
+                      columns_to_grant(stand_in, rights.selectedCols));
     compat::add_table(*subquery, entry, rights.requiredPerms, rights.checkAsUser, rights.selectedCols);
 
     RangeTblRef *scan = makeNode(RangeTblRef);

@@ -59,8 +59,12 @@ REVOKE SELECT ON past.pay FROM reader;
 GRANT SELECT (id, __hevo__valid_from, __hevo__valid_to, __hevo__is_active, __hevo__marked_deleted) ON past.pay TO reader;
 SELECT is(read_then('SELECT id FROM app.pay'), '(1) (2)', 'the history can have column grants too');
 SELECT is(read_then('TABLE app.red'), 'permission denied for table pay', 'which hold beneath a view');
+GRANT SELECT ON app.pay TO reader;
+SELECT is(read_then(query), 'permission denied for table pay', 'and for an output that nothing reads: ' || query)
+FROM unnest(ARRAY['WITH c AS MATERIALIZED (SELECT id, cents::text::date FROM app.pay) SELECT id FROM c',
+                  'WITH c AS MATERIALIZED (SELECT id, p::text::date FROM app.pay p) SELECT id FROM c']) query;
 
-GRANT SELECT ON app.pay, app.members, past.pay TO reader;
+GRANT SELECT ON app.members, past.pay TO reader;
 ALTER TABLE app.pay ENABLE ROW LEVEL SECURITY;
 CREATE POLICY of_team ON app.pay
     USING (EXISTS (SELECT FROM app.members m WHERE name = current_user AND m.team = to_jsonb(pay.*) ->> 'team'));
