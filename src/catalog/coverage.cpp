@@ -3,6 +3,7 @@
 #include "catalog/history.h"
 #include "catalog/tables.h"
 #include "catalog/trackings.h"
+#include "pg/visibility.h"
 
 extern "C" {
 #include "utils/fmgroids.h"
@@ -54,11 +55,16 @@ Lapse lapse_in(const PrivateRow &row) {
             DatumGetTimestampTz(row.get("until")), DatumGetInt32(row.get("place")) - 1, row.string("name")};
 }
 
-Vector<Lapse> stored_lapses(const pg_uuid_t &history) {
+// For a reader with an old snapshot, a lapse that a later copy has ended goes on, as the copy is hidden from it too.
+Vector<Lapse> stored_lapses(const pg_uuid_t &history, Snapshot reader = nullptr) {
     Vector<Lapse> lapses = make_vector<Lapse>();
     PrivateScan scan = scan_of("lapses", history);
-    while (const PrivateRow *row = scan.next())
-        lapses.push(lapse_in(*row));
+    while (const PrivateRow *row = scan.next()) {
+        Lapse &lapse = lapses.push(lapse_in(*row));
+        if (reader != nullptr && lapse.cause != Cause::Pruned && lapse.cause != Cause::NotAdded &&
+            !sees_catalog_row(reader, scan.current()))
+            lapse.until = kNever;
+    }
     scan.close();
     return lapses;
 }
@@ -128,8 +134,8 @@ Lapse before_last_copy(const pg_uuid_t &history) {
     return {Cause::NotBegun, kDawn, copied.value_or(sealed != kDawn ? sealed : kNever)};
 }
 
-// The source's time that the history's follow has reached. Empty if none feeds it.
-std::optional<Time> synced_until(const pg_uuid_t &history) {
+// The source's time that the history's follow has reached, as far as the reader sees. Empty if none feeds it.
+std::optional<Time> synced_until(const pg_uuid_t &history, Snapshot reader = nullptr) {
     std::optional<Time> reached;
     PrivateScan tables = scan_of("followed_tables", history, "followed_tables_history");
     while (const PrivateRow *table = tables.next()) {
@@ -138,9 +144,10 @@ std::optional<Time> synced_until(const pg_uuid_t &history) {
         // While a copy is due, it may yet show that the history has been wrong since then.
         if (const std::optional<Time> level_until = table->int64_or_none("level_until"))
             reached = std::min(reached.value_or(kNever), *level_until);
-        PrivateScan follows("follows", {{"id", F_UUID_EQ, table->get("follow")}});
-        if (const PrivateRow *follow = follows.next())
-            reached = std::min(reached.value_or(kNever), follow->int64_or_none("source_time").value_or(kDawn));
+        PrivateScan follows("follows", {{"id", F_UUID_EQ, table->get("follow")}}, nullptr, reader);
+        const PrivateRow *follow = follows.next();
+        reached = std::min(reached.value_or(kNever),
+                           follow != nullptr ? follow->int64_or_none("source_time").value_or(kDawn) : kDawn);
         follows.close();
     }
     tables.close();
@@ -248,9 +255,10 @@ Coverage::Coverage(Oid history) : history_(history), lapses_(make_vector<Lapse>(
     const std::optional<pg_uuid_t> id = find_history_id(history);
     if (!id)
         return;
-    lapses_ = stored_lapses(*id);
+    Snapshot reader = IsolationUsesXactSnapshot() && ActiveSnapshotSet() ? GetActiveSnapshot() : nullptr;
+    lapses_ = stored_lapses(*id, reader);
     lapses_.push({Cause::Pruned, kDawn, pruned_before(*id, lapses_)});
-    const std::optional<Time> synced = synced_until(*id);
+    const std::optional<Time> synced = synced_until(*id, reader);
     if (synced)
         lapses_.push({Cause::NotSynced, *synced == kDawn ? kDawn : *synced + 1, kNever});
     if (!has_cause(lapses_, Cause::NotBegun)) {

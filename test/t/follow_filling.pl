@@ -96,4 +96,17 @@ SKIP:
 	is($history->('item') . ', ' . $history->('other'), 'b e f, b c e', 'nor a gap, nor what comes after its end');
 }
 
+{
+	my $shop = FollowTest->new($source, $follower, tables => 'CREATE TABLE item (id int PRIMARY KEY)');
+	$shop->sync;
+	my $reader = $follower->background_psql($shop->{to});
+	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	my $instant = $shop->there('INSERT INTO item VALUES (1)', 'SELECT clock_timestamp()');
+	$shop->sync('INSERT INTO item VALUES (2)');
+	ok($shop->covers('item', $instant), 'a sync covers the time before it');
+	is($reader->query_safe("SELECT covers @> '$instant'::timestamptz FROM hevo.status"),
+		'f', 'but not for a snapshot that does not see it');
+	$reader->quit;
+}
+
 done_testing();
