@@ -82,6 +82,9 @@ Oid first_users_table(const PlannedStmt &plan) {
 }
 
 PlannedStmt *plan_query(Query *query, const char *source, int options, ParamListInfo parameters) {
+    // A worker has the setting, and would go to the past even while this process does its own work in the present.
+    if (*setting != '\0' && !is_travelling())
+        options &= ~CURSOR_OPT_PARALLEL_OK;
     List *histories = is_travelling() ? send_to_past(query, *destination) : NIL;
     PlannedStmt *plan = (earlier.plan != nullptr ? earlier.plan : standard_planner)(query, source, options, parameters);
     if (histories != NIL)
@@ -175,6 +178,8 @@ bool is_harmless(Node *statement) {
         return is_temporary(castNode(AlterTableStmt, statement)->relation);
     case T_CopyStmt:
         return !castNode(CopyStmt, statement)->is_from || is_temporary(castNode(CopyStmt, statement)->relation);
+    case T_ReindexStmt:
+        return false;
     case T_DropStmt:
         return drops_temporary_relations(*castNode(DropStmt, statement));
     case T_TruncateStmt: {
@@ -231,7 +236,7 @@ void before_commit(XactEvent event, void * /*argument*/) {
         set_destination({});
 }
 
-enum class FunctionKind { Own, InlinedQuery, Other };
+enum class FunctionKind { Own, NotToInline, Other };
 
 // The extension's immutable functions and the planner's support functions read no table.
 FunctionKind kind_of(Oid function) {
@@ -244,8 +249,9 @@ FunctionKind kind_of(Oid function) {
         definition.pronamespace == get_namespace_oid("hevo_internal", true)) {
         if (definition.provolatile != PROVOLATILE_IMMUTABLE && definition.prorettype != INTERNALOID)
             kind = FunctionKind::Own;
-    } else if (definition.prolang == SQLlanguageId && definition.proretset) {
-        kind = FunctionKind::InlinedQuery;
+    } else if (definition.prolang == SQLlanguageId &&
+               (definition.proretset || definition.provolatile == PROVOLATILE_VOLATILE)) {
+        kind = FunctionKind::NotToInline;
     }
     ReleaseSysCache(row);
     return kind;

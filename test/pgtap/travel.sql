@@ -44,6 +44,7 @@ CREATE MATERIALIZED VIEW frozen AS TABLE takings;
 CREATE FUNCTION dear() RETURNS SETOF integer LANGUAGE sql STABLE AS 'SELECT id FROM items WHERE price > 3';
 CREATE FUNCTION total() RETURNS numeric LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT sum(price) FROM items); END';
 CREATE FUNCTION folded() RETURNS numeric LANGUAGE sql IMMUTABLE AS 'SELECT sum(price) FROM items';
+CREATE FUNCTION next_id() RETURNS bigint RETURN nextval('plain_id_seq');
 
 SELECT mark('untracked');
 SELECT hevo.track(hevo.create_history('past_items', 'items', exclude => '{secret}', untracked => '{seen}'), 'items'),
@@ -115,6 +116,7 @@ SELECT is(at('first', query), answer, query) FROM (VALUES
     ('WITH d AS (DELETE FROM tags RETURNING 1) TABLE d', '25006 cannot write to public.tags under hevo.travel_to'),
     ('UPDATE all_items SET price = 1 RETURNING 1', '25006 cannot write to public.items under hevo.travel_to'),
     ($$SELECT nextval('plain_id_seq')$$, '25006 cannot call nextval() under hevo.travel_to'),
+    ('SELECT next_id()', '25006 cannot call nextval() under hevo.travel_to'),
     ('SELECT lo_create(0)', '25006 cannot call lo_create() under hevo.travel_to')
 ) cases (query, answer);
 
@@ -124,7 +126,7 @@ SELECT throws_ok(statement, state, NULL, statement) FROM (VALUES
     ('TRUNCATE plain', '25006'), ('DROP TABLE plain', '25006'), ('CREATE TABLE kept AS TABLE tags', '25006'),
     ('EXPLAIN ANALYZE CREATE TABLE kept AS SELECT 1', '25006'), ('ALTER TABLE plain ADD x integer', '25006'),
     ('REFRESH MATERIALIZED VIEW frozen', '25006'), ('DECLARE held CURSOR WITH HOLD FOR TABLE tags', '0A000'),
-    ($$SET hevo.travel = '0 10'$$, '22023')
+    ('REINDEX TABLE items', '25006'), ($$SET hevo.travel = '0 10'$$, '22023')
 ) cases (statement, state);
 CREATE TEMP TABLE kept (n serial, id integer, price numeric);
 INSERT INTO kept (id, price) SELECT id, price FROM items;
