@@ -28,6 +28,42 @@ Datum flag_array(Span<const bool> flags) {
     return PointerGetDatum(construct_array(values.begin(), values.size(), BOOLOID, 1, true, TYPALIGN_CHAR));
 }
 
+bool is_always_identity(Oid table, AttrNumber attribute) {
+    HeapTuple row = SearchSysCacheCopyAttNum(table, attribute);
+    return reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row))->attidentity == ATTRIBUTE_IDENTITY_ALWAYS;
+}
+
+void each_assignable_column(const PastTable &table, Callback<AttrNumber, const char *> visit) {
+    for (int i = 0; i < table.columns.size(); i++)
+        if (const auto attribute = static_cast<AttrNumber>(i + 1);
+            table.columns[i].kind != PastColumn::Kind::Dropped && get_attgenerated(table.relation, attribute) == '\0')
+            visit(attribute, get_attname(table.relation, attribute, false));
+}
+
+struct Assignments {
+    StringInfo names = makeStringInfo();
+    StringInfo values = makeStringInfo();
+
+    void add(const char *name, const char *value) const {
+        const char *separator = names->len > 0 ? ", " : "";
+        appendStringInfo(names, "%s%s", separator, name);
+        appendStringInfo(values, "%s%s", separator, value);
+    }
+};
+
+const char *insert_into(Oid table, const Assignments &assigned, const char *query) {
+    return psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE %s", qualified_name(table), assigned.names->data,
+                    query);
+}
+
+const char *as_part(int part, const char *statement) {
+    return psprintf("part_%d AS (%s RETURNING %d, t.tableoid, t.ctid)", part, statement, part);
+}
+
+bool keeps_record(Edits::Kind kind) {
+    return kind == Edits::kUpdate || kind == Edits::kReplace;
+}
+
 } // namespace
 
 const char *type_name(Oid type) {
@@ -42,7 +78,8 @@ Edits::Edits(const PastTable &table, Time at, const char *refusal, bool is_guard
             continue;
         const auto attribute = static_cast<AttrNumber>(i + 1);
         const Target target{attribute, quote_identifier(get_attname(table.relation, attribute, false)),
-                            table.columns[i].column, getBaseType(get_atttype(table.relation, attribute))};
+                            table.columns[i].column, getBaseType(get_atttype(table.relation, attribute)),
+                            is_always_identity(table.relation, attribute)};
         for (int place = 0; place < key_.size(); place++)
             if (target.column == &history().columns[history().key[place]])
                 key_[place] = target;
@@ -68,30 +105,30 @@ Edits::Edits(const PastTable &table, Time at, const char *refusal, bool is_guard
 }
 
 void Edits::check_can_insert(Span<const Datum> key) const {
-    for (int i = 0; i < table_.columns.size(); i++) {
-        const auto attribute = static_cast<AttrNumber>(i + 1);
-        const PastColumn &past = table_.columns[i];
-        if (past.kind == PastColumn::Kind::Dropped || get_attgenerated(table_.relation, attribute) != '\0')
-            continue;
-        if (past.kind == PastColumn::Kind::Excluded || past.kind == PastColumn::Kind::Untracked)
-            refuse(key, get_attname(table_.relation, attribute, false),
+    each_assignable_column(table_, [&](AttrNumber attribute, const char *name) {
+        const PastColumn &past = table_.columns[attribute - 1];
+        if (past.is_without_past())
+            refuse(key, name,
                    "The row would have to come back, but its history does not have this column's value of that time.",
                    "Insert the row by hand, with the values that hevo.changes shows.");
         if (past.column != nullptr)
             coverage_.check_column(table_.relation, attribute, *past.column, at_);
-    }
+    });
 }
 
 void Edits::add(Kind kind, Span<const Datum> key, Span<const bool> changed, Cell found, Cell wanted) {
     if (kind == kInsert && count(kInsert) == 0)
         check_can_insert(key);
-    for (int i = 0; kind == kUpdate && i < targets_.size(); i++)
-        targets_[i].is_set |= changed[i];
+    for (int i = 0; keeps_record(kind) && i < targets_.size(); i++) {
+        targets_[i].is_changed |= changed[i];
+        if (changed[i] && targets_[i].is_always_identity)
+            kind = kReplace;
+    }
 
     const Span<Datum> values = make_array<Datum>(layout_->natts);
     const Span<bool> nulls = make_array<bool>(layout_->natts, false);
     int place = static_cast<int>(std::copy(key.begin(), key.end(), values.begin()) - values.begin());
-    for (const Cell &cell : {kind == kUpdate ? Cell::of(flag_array(changed)) : Cell{}, found, wanted}) {
+    for (const Cell &cell : {keeps_record(kind) ? Cell::of(flag_array(changed)) : Cell{}, found, wanted}) {
         values[place] = cell.value;
         nulls[place++] = !cell.is_set();
     }
@@ -99,11 +136,11 @@ void Edits::add(Kind kind, Span<const Datum> key, Span<const bool> changed, Cell
 }
 
 const char *Edits::rows_name(Kind kind) const {
-    return psprintf("hevo_%s_%u", std::array{"deletes", "updates", "inserts"}[kind], table_.relation);
+    return psprintf("hevo_%s_%u", std::array{"deletes", "updates", "replacements", "inserts"}[kind], table_.relation);
 }
 
 void Edits::register_rows() const {
-    for (const Kind kind : {kDelete, kUpdate, kInsert}) {
+    for (const Kind kind : kAllKinds) {
         auto *named = make<EphemeralNamedRelationData>();
         named->md = {const_cast<char *>(rows_name(kind)), InvalidOid, layout_, ENR_NAMED_TUPLESTORE,
                      static_cast<double>(count(kind))};
@@ -140,37 +177,60 @@ const char *Edits::guard(Kind kind) const {
         if (kind == kDelete &&
             !history().is_key_column(static_cast<int>(targets_[i].column - history().columns.begin())))
             appendStringInfo(condition, " AND %s", same_value("t", "e.found", targets_[i]));
-        else if (kind == kUpdate && targets_[i].is_set)
+        else if (keeps_record(kind) && targets_[i].is_changed)
             appendStringInfo(condition, " AND (NOT e.changed[%d] OR %s)", i + 1,
                              same_value("t", "e.found", targets_[i]));
     return condition->data;
 }
 
-const char *Edits::statement(Kind kind) const {
-    const char *table = qualified_name(table_.relation);
-    if (kind == kDelete)
-        return psprintf("DELETE FROM %s t USING %s e WHERE %s%s", table, rows_name(kind), same_key("t", "e"),
-                        guard(kind));
+const char *Edits::new_value(const Target &target) const {
+    return psprintf("CASE WHEN e.changed[%d] THEN %s ELSE t.%s::%s END",
+                    static_cast<int>(&target - targets().begin()) + 1, value_in("e.wanted", target), target.name,
+                    type_name(target.type));
+}
 
-    StringInfo names = makeStringInfo();
-    StringInfo values = makeStringInfo();
-    for (int i = 0; i < targets_.size(); i++) {
-        const Target &target = targets_[i];
-        if (kind == kUpdate ? !target.is_set : coverage_.came_after(*target.column, at_))
-            continue;
-        const char *separator = names->len > 0 ? ", " : "";
-        appendStringInfo(names, "%s%s", separator, target.name);
-        if (kind == kUpdate)
-            appendStringInfo(values, "%sCASE WHEN e.changed[%d] THEN %s ELSE t.%s::%s END", separator, i + 1,
-                             value_in("e.wanted", target), target.name, type_name(target.type));
-        else
-            appendStringInfo(values, "%s%s", separator, value_in("e.wanted", target));
-    }
-    if (kind == kUpdate)
-        return psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM %s e WHERE %s%s", table, names->data, values->data,
-                        rows_name(kind), same_key("t", "e"), guard(kind));
-    return psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s e", table, names->data,
-                    values->data, rows_name(kind));
+const char *Edits::deletion(Kind kind) const {
+    return psprintf("DELETE FROM %s t USING %s e WHERE %s%s", qualified_name(table_.relation), rows_name(kind),
+                    same_key("t", "e"), guard(kind));
+}
+
+const char *Edits::update() const {
+    Assignments assigned;
+    for (const Target &target : targets_)
+        if (target.is_changed && !target.is_always_identity)
+            assigned.add(target.name, new_value(target));
+    return psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM %s e WHERE %s%s", qualified_name(table_.relation),
+                    assigned.names->data, assigned.values->data, rows_name(kUpdate), same_key("t", "e"),
+                    guard(kUpdate));
+}
+
+const char *Edits::insertion() const {
+    Assignments assigned;
+    for (const Target &target : targets_)
+        if (!coverage_.came_after(*target.column, at_))
+            assigned.add(target.name, value_in("e.wanted", target));
+    return insert_into(table_.relation, assigned,
+                       psprintf("SELECT %s FROM %s e", assigned.values->data, rows_name(kInsert)));
+}
+
+// The row keeps all its other values, also those that the history lacks.
+const char *Edits::replacement(int part) const {
+    Assignments assigned;
+    each_assignable_column(table_, [&](AttrNumber attribute, const char *name) {
+        const Target *target = std::find_if(targets().begin(), targets().end(),
+                                            [&](const Target &other) { return other.attribute == attribute; });
+        assigned.add(quote_identifier(name), target != targets().end() && target->is_changed
+                                                 ? new_value(*target)
+                                                 : psprintf("t.%s", quote_identifier(name)));
+    });
+    return psprintf("replaced_%d AS (%s RETURNING %s), %s", part, deletion(kReplace), assigned.values->data,
+                    as_part(part, insert_into(table_.relation, assigned, psprintf("TABLE replaced_%d", part))));
+}
+
+const char *Edits::with_item(Kind kind, int part) const {
+    if (kind == kReplace)
+        return replacement(part);
+    return as_part(part, kind == kDelete ? deletion(kind) : kind == kUpdate ? update() : insertion());
 }
 
 void Edits::refuse(Span<const Datum> key, const char *column, const char *cause, const char *hint) const {
@@ -220,10 +280,10 @@ const char *Edits::key_list() const {
 void Edits::refuse_missed(Kind kind) const {
     StringInfo column = makeStringInfo();
     for (int i = 0; kind != kInsert && i < targets_.size(); i++)
-        if (kind == kDelete ? is_guarded_ : targets_[i].is_set)
+        if (kind == kDelete ? is_guarded_ : targets_[i].is_changed)
             appendStringInfo(column, " WHEN %s AND NOT %s THEN %s",
-                             kind == kUpdate ? psprintf("e.changed[%d]", i + 1) : "true",
-                             same_value("t", kind == kUpdate ? "e.wanted" : "e.found", targets_[i]),
+                             keeps_record(kind) ? psprintf("e.changed[%d]", i + 1) : "true",
+                             same_value("t", keeps_record(kind) ? "e.wanted" : "e.found", targets_[i]),
                              quote_literal_cstr(get_attname(table_.relation, targets_[i].attribute, false)));
     const char *cause = "Another transaction has just changed it, its history has missed a change, a policy hides it, "
                         "or a trigger has skipped it.";
@@ -299,11 +359,10 @@ int64 Edits::apply(Span<Edits *> all) {
     Vector<Part> parts = make_vector<Part>();
     StringInfo writes = makeStringInfo();
     StringInfo results = makeStringInfo();
-    for (const Kind kind : {kDelete, kUpdate, kInsert})
+    for (const Kind kind : kAllKinds)
         for (const Edits *edits : all)
             if (edits->count(kind) > 0) {
-                appendStringInfo(writes, "%s part_%d AS (%s RETURNING %d, t.tableoid, t.ctid)",
-                                 parts.empty() ? "WITH" : ",", parts.size(), edits->statement(kind), parts.size());
+                appendStringInfo(writes, "%s %s", parts.empty() ? "WITH" : ",", edits->with_item(kind, parts.size()));
                 appendStringInfo(results, "%s TABLE part_%d", parts.empty() ? "" : " UNION ALL", parts.size());
                 parts.push({edits, kind, 0});
             }
@@ -331,11 +390,13 @@ int64 Edits::apply(Span<Edits *> all) {
     for (const auto &[edits, kind, count] : parts) {
         if (count != edits->count(kind))
             edits->refuse_missed(kind);
-        if (has_triggers && kind == kDelete)
-            edits->refuse_any(psprintf("SELECT %s, NULL FROM %s e JOIN %s t ON %s", edits->key_list(),
-                                       edits->rows_name(kind), qualified_name(edits->table_.relation),
-                                       edits->same_key("t", "e")),
-                              "A trigger has brought it back after it was deleted.", kTriggerHint);
+        if (has_triggers)
+            edits->refuse_any(psprintf("SELECT %s, NULL FROM %s e WHERE %s EXISTS (SELECT FROM %s t WHERE %s)",
+                                       edits->key_list(), edits->rows_name(kind), kind == kDelete ? "" : "NOT",
+                                       qualified_name(edits->table_.relation), edits->same_key("t", "e")),
+                              kind == kDelete ? "A trigger has brought it back after it was deleted."
+                                              : "A trigger has given it another key.",
+                              kTriggerHint);
         records += count;
     }
     return records;

@@ -14,7 +14,10 @@ namespace hevo {
 // The writes to one table.
 class Edits {
 public:
-    enum Kind { kDelete, kUpdate, kInsert, kKinds }; // in the order in which they free and take unique values
+    // In the order in which they free and take unique values. No UPDATE can set a column that is GENERATED ALWAYS AS
+    // IDENTITY, so add() turns such a one into kReplace, which deletes the row and inserts it again.
+    enum Kind { kDelete, kUpdate, kReplace, kInsert, kKinds };
+    static constexpr std::array kAllKinds{kDelete, kUpdate, kReplace, kInsert};
 
     static constexpr const char *kTriggerHint =
         "Disable the trigger for this transaction, or put the records back by hand.";
@@ -25,7 +28,8 @@ public:
         const char *name = nullptr; // quoted
         const Column *column = nullptr;
         Oid type = InvalidOid; // the table's, with no domain
-        bool is_set = false;   // by some update
+        bool is_always_identity = false;
+        bool is_changed = false; // in some record that stays
     };
 
     // `refusal` begins each message: "cannot revert transaction 7". The records are to be as they were at `at`, and
@@ -63,7 +67,12 @@ private:
     [[noreturn]] void refuse_spelled(Names key, const char *column, const char *cause, const char *hint) const;
     void check_can_insert(Span<const Datum> key) const;
     void register_rows() const;
-    const char *statement(Kind kind) const;
+    const char *new_value(const Target &target) const;
+    const char *deletion(Kind kind) const;
+    const char *update() const;
+    const char *insertion() const;
+    const char *replacement(int part) const;
+    const char *with_item(Kind kind, int part) const;
     const char *guard(Kind kind) const;
     const char *key_list() const;
     [[noreturn]] void refuse_missed(Kind kind) const;

@@ -20,6 +20,8 @@ struct PastColumn {
     Kind kind = Kind::Dropped;
     AttrNumber attribute = InvalidAttrNumber; // in PastTable::versions, unless it is Dropped, Absent or Excluded
     const Column *column = nullptr;           // nullptr for what is not one of the history's data columns
+
+    bool is_without_past() const { return kind == Kind::Untracked || kind == Kind::Excluded; }
 };
 
 struct PastTable {

@@ -182,13 +182,15 @@ void check_rest_is_unmoved(const Edits &edits, const Difference &difference) {
     StringInfo column = makeStringInfo();
     for (int i = 0; i < names.size(); i++)
         appendStringInfo(column, " WHEN changed[%d] THEN %s", i + 1, names[i]);
+    StringInfo written = makeStringInfo();
+    for (const Edits::Kind kind : {Edits::kUpdate, Edits::kReplace, Edits::kInsert})
+        appendStringInfo(written, " UNION ALL SELECT %s, NULL, NULL, true FROM %s", key->data, edits.rows_name(kind));
     edits.refuse_any(
         psprintf("WITH d AS (%s) SELECT %s, CASE WHEN kind OPERATOR(pg_catalog.<>) %d THEN NULL %s END "
-                 "FROM (SELECT DISTINCT ON (%s) * FROM (SELECT %s, kind, changed, false AS is_written FROM d "
-                 "UNION ALL SELECT %s, NULL, NULL, true FROM %s UNION ALL SELECT %s, NULL, NULL, true FROM %s) u "
+                 "FROM (SELECT DISTINCT ON (%s) * FROM (SELECT %s, kind, changed, false AS is_written FROM d%s) u "
                  "ORDER BY %s, is_written DESC) s WHERE NOT is_written",
-                 difference.query(), key->data, Edits::kUpdate, column->data, key->data, key->data, key->data,
-                 edits.rows_name(Edits::kUpdate), key->data, edits.rows_name(Edits::kInsert), key->data),
+                 difference.query(), key->data, Edits::kUpdate, column->data, key->data, key->data, written->data,
+                 key->data),
         "A trigger has moved it from the values that it had at that time.", Edits::kTriggerHint,
         difference.parameters());
 }

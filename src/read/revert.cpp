@@ -182,6 +182,11 @@ void Undoing::check_later(const Step &step, const Step &later) const {
         if (changes_column(history_, later, index_of(target)) &&
             (!step.is_update() || changes_column(history_, step, index_of(target))))
             refuse(get_attname(edits_.table().relation, target.attribute, false), "changed");
+    // The update has changed no column that the history has the past of, so it may have changed another.
+    const Span<const PastColumn> columns = edits_.table().columns;
+    for (int i = 0; !step.is_update() && transaction.is_set() && i < columns.size(); i++)
+        if (columns[i].is_without_past())
+            refuse(get_attname(edits_.table().relation, static_cast<AttrNumber>(i + 1), false), "may have changed");
 }
 
 } // namespace

@@ -50,8 +50,8 @@ public:
     RecordSteps(const History &history, Timeline &timeline, HistoryStore &store)
         : history_(history), schema_(history), timeline_(timeline), store_(store) {}
 
-    // They last until the next call.
-    Span<Step> at(Time millisecond);
+    // They last until the next call, and include the updates that changed no tracked column.
+    Vector<Step> at(Time millisecond);
     Time next_after(Time millisecond) { return timeline_.first_stored_from(millisecond + kMillisecond); }
 
 private:
@@ -61,7 +61,7 @@ private:
     HistoryStore &store_;
 };
 
-Span<Step> RecordSteps::at(Time millisecond) {
+Vector<Step> RecordSteps::at(Time millisecond) {
     const StoredVersion *earlier = timeline_.stored_at(millisecond - kMillisecond).outlasting();
     const Cell *state = earlier != nullptr ? earlier->cells() : nullptr;
     const StoredMillisecond stored = timeline_.stored_at(millisecond);
@@ -78,6 +78,8 @@ Span<Step> RecordSteps::at(Time millisecond) {
         const Step step{*events[end - 1], state, shown.deleted ? nullptr : shown.cells};
         if (changes_anything(history_, step))
             state = steps.push(step).after;
+        else if (step.is_update())
+            steps.push(step);
     }
     return steps;
 }
@@ -198,6 +200,8 @@ void StepJoiner::hold(const Step &step) {
 void StepJoiner::add(const Step &step) {
     const bool is_wanted =
         matches(history_, filter_, step.last) && step.last.time >= filter_.since && step.last.time < filter_.until;
+    if ((is_wanted || visit_later_ == nullptr) && !changes_anything(history_, step))
+        return;
     if (is_wanted && held_ && !is_passed_on_ && step.last.cells[history_.audit->transaction].is_set() &&
         have_one_author(history_, held_->last, step.last) && held_->last.ingested_at == step.last.ingested_at) {
         held_ = Step{step.last, held_->before, step.after};
@@ -279,9 +283,12 @@ void each_shared_step(const History &history, const Cell *record, Time since, Ti
         view.close();
     }
     each_record(history, visits, [&](SortedEvents &due, RecordSteps &steps_of) {
-        for (Time millisecond = take_millisecond(due); millisecond != kNever; millisecond = take_millisecond(due))
-            if (const Span<Step> steps = steps_of.at(millisecond); steps.size() > 1)
+        for (Time millisecond = take_millisecond(due); millisecond != kNever; millisecond = take_millisecond(due)) {
+            Vector<Step> steps = steps_of.at(millisecond);
+            steps.remove_if([&](const Step &step) { return !changes_anything(history, step); });
+            if (steps.size() > 1)
                 std::for_each(steps.begin(), steps.end(), visit);
+        }
     });
 }
 

@@ -34,7 +34,8 @@ struct StepFilter {
 
 // The steps that name an actor or a transaction.
 void each_step(const History &history, const StepFilter &filter, Callback<const Step &> visit);
-// The same, and after each step all later ones of its record, whoever made them.
+// The same, and after each step all later ones of its record, whoever made them, even updates that changed no tracked
+// column.
 void each_step(const History &history, const StepFilter &filter, Callback<const Step &> visit,
                Callback<const Step &, const Step &> visit_later);
 // The steps that share their millisecond with another of their record: of one record or, with nullptr, of all.

@@ -188,6 +188,41 @@ class Revert(ShopTest):
         self.sql("SELECT hevo.revert(%s)", mistake)
         self.assertEqual(self.sql("TABLE pets ORDER BY 1"), [(1, 1, 3), (2, 2, 99)])
 
+    def test_a_before_trigger_may_not_give_its_row_another_key(self):
+        mistake = self.commit("DELETE FROM pets WHERE id = 1")
+        self.sql("""CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := 99; RETURN NEW; END';
+                    CREATE TRIGGER number BEFORE INSERT ON pets FOR EACH ROW EXECUTE FUNCTION number()""")
+        self.refused(r"record \(id\)=\(1\) of public.pets", "SELECT hevo.revert(%s)", mistake)
+
+    def test_an_identity_column_beside_the_key(self):
+        self.sql("""SELECT FROM hevo.track_schema('public', 'past', '{codes.secret}');
+                    CREATE TABLE codes (code text PRIMARY KEY, n integer GENERATED ALWAYS AS IDENTITY UNIQUE,
+                                        label text, note text, secret text);
+                    CREATE TABLE uses (code text PRIMARY KEY REFERENCES codes);
+                    INSERT INTO codes (code, label) VALUES ('a', 'old'), ('b', 'old'); INSERT INTO uses VALUES ('a')""")
+        at = self.moment()
+        mistake = self.commit("UPDATE codes SET n = DEFAULT WHERE code = 'a'; UPDATE codes SET label = 'new'")
+        self.sql("UPDATE codes SET note = 'later', secret = 'later'")
+        for call, note in [(f"revert('{mistake}')", "later"), (f"restore('codes', '{at}')", None)]:
+            self.assertEqual(self.value(f"BEGIN; SELECT hevo.{call}"), 2)
+            self.assertEqual(self.sql("TABLE codes ORDER BY 1"),
+                             [("a", 1, "old", note, "later"), ("b", 2, "old", note, "later")])
+            self.sql("ROLLBACK")
+
+    def test_later_work_in_a_column_with_no_past_is_not_lost(self):
+        self.sql("CREATE SCHEMA IF NOT EXISTS apart")
+        self.addCleanup(self.sql, "DROP SCHEMA apart CASCADE")
+        for setting in ["exclude", "untracked"]:
+            self.sql(f"""CREATE TABLE apart.{setting} (id integer PRIMARY KEY, v integer, other text);
+                         SELECT hevo.track(hevo.create_history('past_{setting}', 'apart.{setting}', audit => true,
+                                                               {setting} => '{{other}}'), 'apart.{setting}')""")
+            insert = self.commit(f"INSERT INTO apart.{setting} VALUES (1, 1)")
+            self.sql(f"UPDATE apart.{setting} SET other = 'later'")
+            self.refused(r'column "other" of record \(id\)=\(1\)', "SELECT hevo.revert(%s)", insert)
+            update = self.commit(f"UPDATE apart.{setting} SET v = 2")
+            self.sql(f"UPDATE apart.{setting} SET other = 'last'; SELECT hevo.revert(%s)", update)
+            self.assertEqual(self.sql(f"TABLE apart.{setting}"), [(1, 1, "last")])
+
     def test_work_that_commits_meanwhile_is_not_lost(self):
         mistake = self.commit("UPDATE pets SET age = 0")
         other = self.other()
@@ -273,6 +308,15 @@ class Travel(ShopTest):
         query = "SELECT age, total() FROM pets WHERE total() + id > 0"
         self.assertRegex(str(self.at(self.then, f"EXPLAIN ANALYZE {query}")), "Workers Launched: [1-9]")
         self.assertCountEqual(self.at(self.then, query), [(3, 7), (4, 7)])
+        self.sql("CREATE VIEW totals AS SELECT * FROM past.pets WHERE total() + age = 0")
+        self.assertEqual(self.at(self.then, "SELECT count(*) FROM hevo.as_of(NULL::totals, now())"), [(2,)])
+
+    def test_a_copy_that_the_snapshot_does_not_see_covers_nothing(self):
+        self.sql("SELECT hevo.detach('past.pets', 'pets'); UPDATE pets SET age = 1")
+        self.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        self.other().execute("SELECT hevo.track('past.pets', 'pets')")
+        self.assertEqual(self.value("SELECT hevo.travel_to(%s); SELECT sum(age) FROM pets", self.then), 7)
+        self.refused("cannot read public.pets as of", "SELECT hevo.travel_to(%s); TABLE pets", self.moment())
 
     def test_copy_and_foreign_tables(self):
         self.sql("""CREATE FOREIGN DATA WRAPPER nowhere; CREATE SERVER nowhere FOREIGN DATA WRAPPER nowhere;
