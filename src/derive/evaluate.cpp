@@ -193,7 +193,7 @@ Region Evaluator::narrowed(const Region &region, ColumnSet columns) {
     for (int i = 0; i < region.columns.size(); i++)
         if (columns.has(region.columns[i]))
             kept.add(psprintf("k%d", i), region.columns[i]);
-    return kept.to.empty() ? region.without_keys() : region_of(region.keys->sql(), kept);
+    return region.keys == nullptr || kept.to.empty() ? region.without_keys() : region_of(region.keys->sql(), kept);
 }
 
 const char *Evaluator::clipped(const char *rows, ColumnSet columns, const Region &region) const {
