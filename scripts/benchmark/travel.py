@@ -53,7 +53,8 @@ def reads(bench: Bench) -> Iterator[list[str]]:
     loaded.connection.close()
 
     bench.run("PREPARE lookup (integer) AS SELECT balance FROM live WHERE id = $1")
-    for name, statement in (("A lookup by key", lookup), ("The same, prepared", f"EXECUTE lookup (1 + {{}} * 7919 % {records})")):
+    prepared = f"EXECUTE lookup (1 + {{}} * 7919 % {records})"
+    for name, statement in (("A lookup by key", lookup), ("The same, prepared", prepared)):
         yield row(f"{name}, live and under travel", "µs",
                   bench.medians(lambda: [repeated(bench, statement, LOOKUPS, moment) for moment in (None, at)]))
     bench.run("DEALLOCATE lookup")
@@ -68,7 +69,7 @@ def reads(bench: Bench) -> Iterator[list[str]]:
 
 
 def trail_time(bench: Bench, transactions: int) -> list[float]:
-    """Microseconds for one transaction by its id, and by its time. They are loaded, as committing them takes minutes."""
+    """Microseconds for one transaction by its id, and by its time. They are loaded, as commits take minutes."""
     bench.run("CREATE TABLE shape (id integer PRIMARY KEY, balance integer)",
               "SELECT hevo.create_history('audited', 'shape', audit => true)",
               f"""SELECT hevo.load('audited', query => $$
@@ -98,10 +99,12 @@ def comparisons(bench: Bench) -> Iterator[list[str]]:
     yield from reads(bench)
     few, many = trail_time(bench, 10_000), trail_time(bench, bench.rows)
     for name, figures in zip(("id", "time"), zip(few, many)):
-        yield row(f"`trail` of one transaction by its {name}, among 10,000 and among {bench.rows:,}", "µs", list(figures))
+        yield row(f"`trail` of one transaction by its {name}, among 10,000 and among {bench.rows:,}", "µs",
+                  list(figures))
     for name, statement in (("updates", "UPDATE live SET balance = 1"), ("deletes", "DELETE FROM live"),
                             ("inserts", "INSERT INTO live SELECT id + 100000, owner, 1, remark FROM live")):
-        yield row(f"Making 100,000 {name}, and reverting them", "ms", bench.medians(lambda: change_and_revert(bench, statement)))
+        yield row(f"Making 100,000 {name}, and reverting them", "ms",
+                  bench.medians(lambda: change_and_revert(bench, statement)))
 
 
 def series_times(bench: Bench) -> Iterator[list[str]]:
@@ -111,11 +114,13 @@ def series_times(bench: Bench) -> Iterator[list[str]]:
               f"""SELECT hevo.load('grouped', query => $$
                   SELECT id, id % {GROUPS} AS owner, n AS balance, timestamptz '2025-01-01'
                          + (n * 18 + abs(hashint4(id * 20 + n)) % 18) * interval '24 h' AS __hevo__source_modified_at
-                  FROM generate_series(1, {bench.rows // 20}) id, generate_series(0, 19) n $$)""", "VACUUM ANALYZE grouped")
+                  FROM generate_series(1, {bench.rows // 20}) id, generate_series(0, 19) n $$)""",
+              "VACUUM ANALYZE grouped")
     for step in ("1 month", "1 week"):
         instants = f"timestamptz '2025-01-01', '2025-12-31 12:00', '{step}'"
         queries = [f"""SELECT sum(records * total) FROM (SELECT count(*) AS records, sum(balance) AS total
-                       FROM generate_series({instants}) at JOIN grouped h ON hevo.valid_at(h, at) GROUP BY at, owner) s""",
+                       FROM generate_series({instants}) at JOIN grouped h ON hevo.valid_at(h, at)
+                       GROUP BY at, owner) s""",
                    f"SELECT sum(records * total) FROM hevo.series('grouped', {instants}, 'balance', '{{owner}}')"]
         bench.expect(f"({queries[0]}) = ({queries[1]})")
         yield row(f"{GROUPS:,} groups by {step[2:]}: a join, and `series`", "ms",

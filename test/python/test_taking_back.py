@@ -134,7 +134,8 @@ class Properties(ShopTest):
             self.assertEqual([self.at(at, query) for query in self.QUERIES], answers)
         for transaction, changes in log:
             self.assertCountEqual(
-                self.sql("SELECT history::text, (key ->> 'id')::int, change FROM hevo.trail(transaction => %s)", transaction),
+                self.sql("SELECT history::text, (key ->> 'id')::int, change FROM hevo.trail(transaction => %s)",
+                         transaction),
                 [(f"past.{table}", key[0], "update" if old and new else "insert" if new else "delete")
                  for (table, key), (old, new) in changes.items()])
         at, answers = random.choice(copies)
@@ -172,17 +173,20 @@ class Revert(ShopTest):
         for number, (timing, way) in enumerate([("", "add"), ("INITIALLY DEFERRED", "add"), ("", "count")], 10):
             self.sql(f"""DROP TRIGGER IF EXISTS add_up ON pets;
                          CREATE CONSTRAINT TRIGGER add_up AFTER INSERT OR DELETE ON pets {timing}
-                         FOR EACH ROW EXECUTE FUNCTION add_up('{way}'); UPDATE totals SET pets = (SELECT count(*) FROM pets)""")
+                         FOR EACH ROW EXECUTE FUNCTION add_up('{way}');
+                         UPDATE totals SET pets = (SELECT count(*) FROM pets)""")
             mistake = self.commit(f"INSERT INTO pets VALUES ({number}, 1, 1)")
             if way == "add":
-                self.refused(r'column "pets" of record \(id\)=\(1\) of public.totals', "SELECT hevo.revert(%s)", mistake)
+                self.refused(r'column "pets" of record \(id\)=\(1\) of public.totals',
+                             "SELECT hevo.revert(%s)", mistake)
             else:
                 self.assertEqual(self.value("SELECT hevo.revert(%s)", mistake), 2)
 
     def test_a_before_trigger_may_stamp_its_row_but_not_skip_it(self):
         mistake = self.commit("UPDATE pets SET owner = 1")
         self.sql("""CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$
-                    BEGIN NEW.age := 99; RETURN CASE WHEN current_setting('test.skip', true) = 'on' THEN NULL ELSE NEW END; END $$;
+                    BEGIN NEW.age := 99;
+                    RETURN CASE WHEN current_setting('test.skip', true) = 'on' THEN NULL ELSE NEW END; END $$;
                     CREATE TRIGGER stamp BEFORE UPDATE ON pets FOR EACH ROW EXECUTE FUNCTION stamp()""")
         self.refused(r'column "owner" of record \(id\)=\(2\)', "SET test.skip = on; SELECT hevo.revert(%s)", mistake)
         self.sql("SELECT hevo.revert(%s)", mistake)
@@ -294,7 +298,8 @@ class Travel(ShopTest):
         self.sql("""CREATE TABLE seen (id integer PRIMARY KEY, total bigint);
                     CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
                         'BEGIN INSERT INTO seen SELECT 1, sum(age) FROM pets; RETURN NULL; END';
-                    CREATE CONSTRAINT TRIGGER note AFTER INSERT ON pets INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()""")
+                    CREATE CONSTRAINT TRIGGER note AFTER INSERT ON pets INITIALLY DEFERRED
+                        FOR EACH ROW EXECUTE FUNCTION note()""")
         self.sql("BEGIN; INSERT INTO pets VALUES (3, 1, 100); SELECT hevo.travel_to(%s); COMMIT", self.then)
         self.assertEqual(self.sql("SELECT total FROM past.seen"), [(100,)])
         self.sql("UPDATE pets SET age = 1; SELECT hevo.travel_to(%s)", self.then)
