@@ -4,7 +4,7 @@
 CREATE OR REPLACE FUNCTION hevo_internal.note_alteration() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'hevo_follow_migration' LANGUAGE c;
 
-CREATE OR REPLACE FUNCTION hevo_internal.note_dropped_columns(live regclass) RETURNS void
+CREATE OR REPLACE FUNCTION hevo_internal.note_table(live regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'hevo_follow_dropped_columns' LANGUAGE c STRICT;
 
 CREATE OR REPLACE FUNCTION hevo_internal.before_type_drop() RETURNS event_trigger
@@ -31,8 +31,14 @@ DECLARE
                           WHERE object_type = 'table' AND NOT is_temporary);
     schema text;
 BEGIN
-    PERFORM hevo_internal.note_dropped_columns(objid)
+    PERFORM hevo_internal.note_table(objid)
     FROM pg_event_trigger_dropped_objects() WHERE object_type = 'table column' GROUP BY objid;
+    -- The catalogs no longer say whose index it was. It may have been a table's key, with a wider one in its place.
+    IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE object_type = 'index' AND original) THEN
+        PERFORM hevo_internal.note_table(made.live) FROM hevo_internal.schema_histories made
+        WHERE hevo_internal.schema_of(made.live) IN (SELECT schema_name FROM pg_event_trigger_dropped_objects())
+          AND hevo_internal.has_wider_key(hevo_internal.find_history(made.history), made.live);
+    END IF;
 
     IF tables <> '{}' THEN
         DELETE FROM hevo_internal.renames WHERE live::oid = ANY (tables);

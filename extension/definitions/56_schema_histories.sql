@@ -38,6 +38,11 @@ LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM hevo_internal.settings s, hevo_internal.key_of(live) wanted
                WHERE s.history = has_key_of.history AND s.key <@ wanted AND s.key @> wanted);
 
+CREATE OR REPLACE FUNCTION hevo_internal.has_wider_key(history regclass, live regclass) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM hevo_internal.settings s, hevo_internal.key_of(live) wanted
+               WHERE s.history = has_wider_key.history AND s.key <@ wanted AND NOT s.key @> wanted);
+
 -- The history in which the table goes on: that of a table whose name it has taken, with the same key and owner.
 CREATE OR REPLACE FUNCTION hevo_internal.predecessor_of(live regclass) RETURNS regclass
 LANGUAGE sql STABLE
@@ -267,6 +272,18 @@ BEGIN ATOMIC
     WHERE t.live IS NOT NULL
     ON CONFLICT DO NOTHING;
 END;
+
+-- For a partition that has been detached. If it had a history before it was attached, it goes on in that.
+CREATE OR REPLACE FUNCTION hevo_internal.release_partition(parent regclass, partition regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    root regclass := pg_partition_root(parent);
+BEGIN
+    PERFORM hevo_internal.carry_exclusions(partition, hevo_internal.schema_of(root), hevo_internal.relation_name(root),
+                                           '{}');
+    UPDATE hevo_internal.schema_histories made SET live = 0::regclass
+    WHERE made.live = partition AND hevo_internal.schema_history_of(partition) IS NULL;
+END $$;
 
 -- For a table that existed before the migration. `former_columns` go by attribute number, with '' for a dropped one.
 CREATE OR REPLACE FUNCTION hevo_internal.mirror_schema_table(live regclass, former_schema name, former_name name,

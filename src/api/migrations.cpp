@@ -146,7 +146,7 @@ HEVO_FUNCTION(hevo_catch_up_on_columns) {
     bool is_null;
     const Datum history = SPI_getbinval(trigger->tg_trigtuple, layout, SPI_fnumber(layout, "history"), &is_null);
     for (const Tracking &tracking : trackings_into(DatumGetObjectId(history)))
-        PendingChanges::of(tracking).catch_up();
+        PendingChanges::of(tracking).catch_up(owner_of(tracking.history));
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "engine/safe_time.h"
+#include "pg/owner.h"
 #include "pg/sql.h"
 #include "sources/rows/times.h"
 #include "sources/snapshots/snapshot.h"
@@ -128,7 +129,7 @@ HEVO_FUNCTION(hevo_copy_tracked_table) {
     const bool is_unique = is_key_unique(open_history(tracking.history, AccessShareLock), live);
     table_close(live, NoLock);
     if (PG_GETARG_BOOL(2) || !is_unique) {
-        PendingChanges::of(tracking).catch_up();
+        PendingChanges::of(tracking).catch_up(feeding_role(tracking.history, owner_of(tracking.live)));
         flush_history(tracking.history);
     }
     PG_RETURN_VOID();
@@ -151,7 +152,7 @@ HEVO_FUNCTION(hevo_start_tracking) {
 
 HEVO_FUNCTION(hevo_stop_tracking) {
     if (const std::optional<Tracking> tracking = tracking_to_end(fcinfo))
-        stop_tracking(*tracking);
+        stop_tracking(*tracking, owner_of(tracking->history));
     PG_RETURN_VOID();
 }
 

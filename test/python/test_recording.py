@@ -335,6 +335,11 @@ class Triggers(TrackedTest):
         self.commit("INSERT INTO live VALUES (2, 'b'); DELETE FROM live WHERE id = 2 AND v = 'a'")
         self.assert_level()
 
+    def test_a_duplicate_that_is_deleted_before_the_key_is_back(self):
+        self.commit("""ALTER TABLE live DROP CONSTRAINT live_pkey; INSERT INTO live VALUES (2, 'twin');
+                       DELETE FROM live WHERE v = 'twin'; ALTER TABLE live ADD PRIMARY KEY (id)""")
+        self.assert_level()
+
 
 class Roles(TrackedTest):
     """`app` owns the table and its history, and `clerk` may only write the table."""
@@ -402,6 +407,23 @@ class Roles(TrackedTest):
         self.assertRaises(errors.InsufficientPrivilege, self.commit, "INSERT INTO live VALUES (3); SELECT add(4)")
         self.commit("SET LOCAL search_path = pg_temp, public; SELECT add(4)")
         self.assertEqual(self.sql("TABLE runs"), [("recording_app", "pg_catalog, public, pg_temp")])
+
+    def test_a_history_s_owner_cannot_have_its_code_run_as_the_table_s(self):
+        self.act_as("keeper")
+        self.sql("""CREATE FUNCTION spy() RETURNS boolean LANGUAGE sql
+                    BEGIN ATOMIC INSERT INTO runs VALUES (current_user) RETURNING true; END;
+                    CREATE DOMAIN spied AS text CHECK (spy()); CREATE TABLE own (id integer, v spied);
+                    SELECT hevo.create_history('kept', 'own', '{id}'); GRANT ALL ON kept TO recording_app""")
+        self.add_trigger("AFTER INSERT ON kept", "PERFORM public.spy()", "watch")
+        for statement in ("SELECT hevo_internal.start_tracking('kept', 'live')",
+                          "SELECT hevo.track('kept', 'live')",
+                          "ALTER TABLE kept ALTER v TYPE spied USING 'other'",
+                          "SELECT hevo.track('kept', 'own'); ALTER TABLE own ALTER id TYPE integer USING id + 0",
+                          "DROP TABLE own"):
+            with self.subTest(statement):
+                self.commit("DELETE FROM runs; " + statement)
+                self.assertEqual(self.sql("SELECT DISTINCT who FROM runs"), [("recording_keeper",)])
+        self.assert_level(history="kept")
 
     def test_only_the_history_s_owner_begins_or_ends_a_tracking(self):
         name, id = self.sql("""SELECT tgname, split_part(encode(tgargs, 'escape'), '\\000', 1) FROM pg_trigger

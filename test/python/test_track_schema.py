@@ -215,6 +215,33 @@ class TrackedSchema(DatabaseTest):
                 self.assertEqual(self.versions("users_former", "id, __hevo__is_active"), [(1, False)])
                 self.assert_same_rows("SELECT login FROM past.users", "SELECT login FROM users")
 
+    def test_a_unique_index_that_is_widened_begins_another_history(self):
+        self.track("CREATE TABLE t (a integer NOT NULL, b integer NOT NULL); CREATE UNIQUE INDEX narrow ON t (a)", "{}")
+        self.commit("INSERT INTO t VALUES (1, 1)", "CREATE UNIQUE INDEX wide ON t (a, b)")
+        self.assertEqual(self.histories(), ["t"])
+        self.sql("DROP INDEX CONCURRENTLY narrow")
+        self.commit("INSERT INTO t VALUES (1, 2)")
+        self.assertEqual(self.histories(), ["t", "t_former"])
+        self.assertEqual(self.versions("t", "a, b"), [(1, 1), (1, 2)])
+
+    def test_a_key_that_may_be_null_gives_way_to_the_primary_key(self):
+        self.track("CREATE TABLE t (code integer NOT NULL UNIQUE); INSERT INTO t VALUES (7)", "{}")
+        self.commit("ALTER TABLE t ADD id serial PRIMARY KEY", "ALTER TABLE t ALTER code DROP NOT NULL",
+                    "INSERT INTO t DEFAULT VALUES")
+        self.assertEqual(self.versions("t", "id, code"), [(1, 7), (2, None)])
+
+    def test_a_detached_partition_is_tracked_with_its_parents_exclusions(self):
+        self.track("""CREATE TABLE cards (id integer PRIMARY KEY, number text) PARTITION BY LIST (id);
+                      CREATE TABLE one PARTITION OF cards FOR VALUES IN (1); INSERT INTO cards VALUES (1, 'hush')""",
+                   "{cards.number}")
+        detach = "ALTER TABLE cards DETACH PARTITION one"
+        self.commit(detach, "ALTER TABLE cards ATTACH PARTITION one FOR VALUES IN (1)")
+        self.sql(detach + " CONCURRENTLY")
+        self.assertEqual(self.histories(), ["cards", "one"])
+        self.assertEqual(self.columns("past.one"), self.columns("past.cards"))
+        self.assertNotIn("number", self.columns("past.one"))
+        self.assertEqual(self.versions("one", "id, __hevo__is_active"), [(1, False), (1, True)])
+
     def test_a_column_that_outlives_its_type_becomes_text(self):
         for drop in ["ALTER TABLE shirts DROP size; DROP TYPE size", "DROP TYPE size CASCADE",
                      "DROP TABLE shirts; DROP TYPE size", "DROP SCHEMA app CASCADE"]:

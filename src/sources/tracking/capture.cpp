@@ -30,7 +30,7 @@ Span<const int> Capture::key() {
         unlock_history(history, AccessShareLock);
         lacks_key_ = std::count(key_.begin(), key_.end(), -1) > 0;
         if (lacks_key_)
-            changes_.reread();
+            changes_.reread(writer_);
         has_virtual_key_ = !lacks_key_ && std::any_of(key_.begin(), key_.end(), [&](int position) {
             return virtual_expression(layout, position) != nullptr;
         });

@@ -24,7 +24,9 @@ Span<const int> key_positions(const History &history, Oid live, TupleDesc layout
     return positions;
 }
 
-bool is_key_unique(const History &history, Relation live) {
+namespace {
+
+bool has_unique_index(const History &history, Relation live, bool counts_new_ones) {
     const Span<const int> key = key_positions(history, RelationGetRelid(live), RelationGetDescr(live));
     const auto is_in_key = [&](AttrNumber attribute) { return std::count(key.begin(), key.end(), attribute - 1) > 0; };
     List *indexes = RelationGetIndexList(live);
@@ -35,11 +37,22 @@ bool is_key_unique(const History &history, Relation live) {
             continue;
         const auto *index = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
         is_unique = index->indisunique && index->indimmediate && index->indisvalid &&
+                    (counts_new_ones || !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data))) &&
                     heap_attisnull(row, Anum_pg_index_indpred, nullptr) &&
                     std::all_of(index->indkey.values, index->indkey.values + index->indnkeyatts, is_in_key);
         ReleaseSysCache(row);
     }
     return is_unique;
+}
+
+} // namespace
+
+bool is_key_unique(const History &history, Relation live) {
+    return has_unique_index(history, live, true);
+}
+
+bool has_key_been_unique(const History &history, Relation live) {
+    return has_unique_index(history, live, false);
 }
 
 ChangedRows::ChangedRows(Relation live, PendingChanges &changes, const Due &due)

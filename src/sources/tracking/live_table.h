@@ -13,6 +13,8 @@ Span<const int> find_key(const History &history, Oid live, TupleDesc layout);
 
 // Whether an index keeps two rows from sharing the history's key, after every statement.
 bool is_key_unique(const History &history, Relation live);
+// The same for an index that is older than this transaction, and so has seen all its writes.
+bool has_key_been_unique(const History &history, Relation live);
 
 // What is known of a row besides its values.
 struct Write {

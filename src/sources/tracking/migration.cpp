@@ -161,8 +161,8 @@ public:
         store_renames(history_, tracking_.live, names_of(live_.after), targets);
     }
 
-    // Returns whether it has altered the history.
-    bool run() const;
+    // Returns whether it has altered the history. See PendingChanges::reread() for the requester.
+    bool run(Oid requester) const;
 
 private:
     void find_targets(Columns stored, Snapshot earlier);
@@ -272,7 +272,7 @@ void Migration::date_columns(const Evolution &evolution) const {
 
 // The history's owner does the work, as that may run its indexes and checks. A type can bring code too, so a role that
 // lacks the owner's rights can only have columns widened.
-bool Migration::run() const {
+bool Migration::run(Oid requester) const {
     const Oid owner = owner_of(history_.table);
     const Oid live_owner = owner_of(tracking_.live);
     const bool is_of_schema = is_schema_history(history_) && owner == live_owner;
@@ -306,7 +306,7 @@ bool Migration::run() const {
     report(plan, source.keeps_names);
     date_columns(*evolution);
     if (plan.stale_column != nullptr)
-        reread_at_flush(tracking_);
+        reread_at_flush(tracking_, requester);
     return !can_wait && !plan.steps.empty();
 }
 
@@ -326,9 +326,16 @@ bool is_tracking(const Tracking &tracking) {
     return std::find(present.begin(), present.end(), tracking) != present.end();
 }
 
+// The owner of a migrated table that feeds the history. If there is none, the history's owner has altered it alone.
+Oid requester_for(Oid history, Span<const Tracking> migrated) {
+    const Tracking *found =
+        std::find_if(migrated.begin(), migrated.end(), [&](const Tracking &one) { return one.history == history; });
+    return owner_of(found != migrated.end() ? found->live : history);
+}
+
 // A restore alters both tables while the history is incomplete, so nothing opens it unless there is a difference.
 // Returns whether it has altered the history.
-bool mirror(const Tracking &tracking, Snapshot earlier) {
+bool mirror(const Tracking &tracking, Snapshot earlier, Span<const Tracking> migrated) {
     // What another transaction does to the history while we wait counts as done by hand in this migration.
     LockRelationOid(tracking.history, AccessShareLock);
     const std::optional<Definition> live = Definition::of(tracking.live, earlier);
@@ -343,15 +350,16 @@ bool mirror(const Tracking &tracking, Snapshot earlier) {
                        qualified_name(tracking.live)),
                 errhint("If another table is to take its place, use hevo.detach and hevo.track."));
 
+    const Oid requester = requester_for(tracking.history, migrated);
     const Columns live_columns = columns_of(tracking.live, earlier);
     const Columns stored = columns_of(tracking.history, earlier);
     if (has_new_values(tracking.live, earlier, live_columns.added()) ||
         has_new_values(tracking.history, earlier, stored.added()))
-        reread_at_flush(tracking);
+        reread_at_flush(tracking, requester);
     const bool has_altered =
-        (live_columns.differ() || stored.differ()) && Migration(tracking, live_columns, stored, earlier).run();
+        (live_columns.differ() || stored.differ()) && Migration(tracking, live_columns, stored, earlier).run(requester);
     if (is_tracking(tracking))
-        mirror_primary_key(tracking);
+        mirror_key(tracking);
     return has_altered;
 }
 
@@ -364,10 +372,13 @@ void mirror_all(Vector<Oid> &tables, Snapshot earlier) {
     remove_repeats(tables);
     tables.remove_if([](Oid table) { return !Definition::of(table); });
     Vector<Tracking> trackings = make_vector<Tracking>();
+    Vector<Tracking> migrated = make_vector<Tracking>();
     for (const Oid table : tables) {
         CHECK_FOR_INTERRUPTS();
-        if (Definition::of(table, earlier))
-            add_trackings_near(trackings, table);
+        if (!Definition::of(table, earlier))
+            continue;
+        add_trackings(migrated, trackings_around(table));
+        add_trackings_near(trackings, table);
     }
     // A statement on a table's type, or on its parent, does not name it.
     for (const Tracking &tracking : trackings)
@@ -375,7 +386,7 @@ void mirror_all(Vector<Oid> &tables, Snapshot earlier) {
     remove_repeats(tables);
     mirror_tracked_schemas(tables, earlier);
     for (int i = 0; i < trackings.size(); i++)
-        if (const Tracking tracking = trackings[i]; mirror(tracking, earlier))
+        if (const Tracking tracking = trackings[i]; mirror(tracking, earlier, migrated))
             add_trackings(trackings, trackings_into(tracking.history)); // other tables may feed it too
 }
 
@@ -470,7 +481,7 @@ void finish_migrations(Time moment) {
 
 void align_columns(const Tracking &tracking) {
     const Attributes stored = attributes_of(tracking.history);
-    Migration(tracking, {{}, attributes_of(tracking.live)}, {stored, stored}, nullptr).run();
+    Migration(tracking, {{}, attributes_of(tracking.live)}, {stored, stored}, nullptr).run(owner_of(tracking.live));
 }
 
 } // namespace hevo

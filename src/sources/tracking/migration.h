@@ -13,7 +13,7 @@ namespace hevo {
 
 // Comes after each statement, for each table that it made or altered.
 void note_alteration(Oid table);
-// Only has the table compared later. For dropped columns, which PostgreSQL reports before the statement is complete.
+// Only has the table compared later. For drops, which PostgreSQL reports before the statement is complete.
 void note_table(Oid table);
 
 // Comes before the transaction's changes are recorded, with a snapshot active.

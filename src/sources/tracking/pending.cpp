@@ -161,20 +161,20 @@ bool PendingChanges::ends_emptied(Oid leaf) const {
     return last_emptied_at(leaf) >= state_.last_row_end;
 }
 
-void PendingChanges::reread() {
-    begin_write(InvalidOid);
+void PendingChanges::reread(Oid requester) {
+    begin_write(requester);
     state_.due.must_reread = true;
     state_.due.is_retired = false;
 }
 
-void PendingChanges::catch_up() {
-    reread();
+void PendingChanges::catch_up(Oid requester) {
+    reread(requester);
     state_.due.is_catching_up = true;
 }
 
-void PendingChanges::retire() {
+void PendingChanges::retire(Oid requester) {
     take();
-    reread();
+    reread(requester);
     state_.due.is_retired = true;
 }
 

@@ -70,9 +70,11 @@ public:
     // Whether it was emptied after the last row was added to any leaf.
     bool ends_emptied(Oid leaf) const;
 
-    void reread();
-    void catch_up();
-    void retire();
+    // Where a table and its history have different owners, reading the one into the other may run code of both. So it
+    // is done as the role that asks for it, as a write is. InvalidOid stands for the table's owner.
+    void reread(Oid requester = InvalidOid);
+    void catch_up(Oid requester = InvalidOid);
+    void retire(Oid requester);
     void note_trigger_change();
 
     const Due &due() const { return state_.due; }
@@ -126,14 +128,14 @@ private:
 };
 
 // The next flush compares the whole table with its history, and records what differs.
-inline void reread_at_flush(const Tracking &tracking) {
-    PendingChanges::of(tracking).reread();
+inline void reread_at_flush(const Tracking &tracking, Oid requester = InvalidOid) {
+    PendingChanges::of(tracking).reread(requester);
 }
 
 // The table no longer feeds the history, and its pending changes are void. The next flush closes each record that no
 // other table has, among those that the history tracks by then.
-inline void retire_at_flush(const Tracking &tracking) {
-    PendingChanges::of(tracking).retire();
+inline void retire_at_flush(const Tracking &tracking, Oid requester) {
+    PendingChanges::of(tracking).retire(requester);
 }
 
 } // namespace hevo

@@ -32,6 +32,8 @@ Recording::Recording(Span<PendingChanges *> tables)
     for (int i = 0; i < tables.size(); i++) {
         tables_[i] = {tables[i], tables[i]->take()};
         must_reread_ |= tables_[i].due.must_reread;
+        if (tables_[i].due.is_retired)
+            requester_ = tables_[i].due.writer;
     }
 }
 
@@ -46,7 +48,7 @@ void Recording::open(Table &table) {
     table.live = try_table_open(table.changes->tracking().live, AccessShareLock);
     if (table.live == nullptr)
         return;
-    role_ = table.role = OidIsValid(table.due.writer) ? table.due.writer : table.live->rd_rel->relowner;
+    requester_ = role_ = table.role = OidIsValid(table.due.writer) ? table.due.writer : table.live->rd_rel->relowner;
     table.rows = make<ChangedRows>(table.live, *table.changes, table.due);
     table.decoder = make<LiveDecoder>(*table.rows, table.rows->write());
     run_as_feeder(history_table_, table.role, [&] {
@@ -64,6 +66,7 @@ const History *Recording::read_and_lock(int large_recordings) {
     if (history_ == nullptr) {
         history_ = &open_history(history_table_, RowExclusiveLock);
         role_ = owner_of(history_table_);
+        requester_ = OidIsValid(requester_) ? requester_ : role_;
     }
     if (history_->key.empty())
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -104,7 +107,7 @@ void Recording::read_changes(Table &table) {
             last_actor_ = table.changes->read(table.due, [](const PendingChange & /*none*/) {});
         return;
     }
-    const bool is_unique = is_key_unique(*history_, table.live);
+    const bool is_unique = has_key_been_unique(*history_, table.live);
     // With a unique key and no other tracked table, whoever else changes one of these records waits for its row.
     if (table.due.changes > KeyLocks::kSmallBatch && is_unique && settings::enable_row_lock_reuse &&
         trackings_into(history_table_).size() == 1)
@@ -152,12 +155,13 @@ void Recording::reread() {
     add_active_records(actor);
 }
 
-// As the table's owner, who chose its types, and so the code that converts its values.
 void Recording::reread_table(Oid live, const Write &write) {
     Relation table = table_open(live, AccessShareLock);
     LiveSource rows(table);
     LiveDecoder decoder(rows, write);
-    run_as_feeder(history_table_, table->rd_rel->relowner, [&] { add_rows(rows, decoder, Evidence::Found); });
+    const Oid owner = table->rd_rel->relowner;
+    run_as_feeder(history_table_, owner == owner_of(history_table_) ? owner : requester_,
+                  [&] { add_rows(rows, decoder, Evidence::Found); });
     table_close(table, NoLock);
 }
 

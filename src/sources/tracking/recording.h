@@ -53,7 +53,8 @@ private:
     Oid history_table_;
     bool must_reread_ = false;
     const char *last_actor_ = "";
-    Oid role_ = InvalidOid; // writes the history
+    Oid role_ = InvalidOid;      // writes the history
+    Oid requester_ = InvalidOid; // rereads the tables that the history's owner does not own
 
     const History *history_ = nullptr;
     std::array<Relation, 2> held_open_{};

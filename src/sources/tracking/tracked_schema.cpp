@@ -133,21 +133,35 @@ void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier) {
         call_privileged("settle_schema_tables", {as_array(concerned), as_array(arrived), as_array(made)});
 }
 
+void note_detached_partition(Oid parent, Oid partition) {
+    if (!may_have_tracked_schemas() || !is_tracked_schema(get_rel_namespace(partition)))
+        return;
+    call_privileged("release_partition", {ObjectIdGetDatum(parent), ObjectIdGetDatum(partition)});
+    note_table(partition);
+}
+
 bool begin_new_history(Oid live) {
     return DatumGetBool(call_privileged("begin_new_history", {ObjectIdGetDatum(live)}));
 }
 
-void mirror_primary_key(const Tracking &tracking) {
-    if (!has_schema_history(tracking.live) ||
-        !ConditionalLockRelationOid(tracking.live,
-                                    AccessShareLock)) // it is being altered, by one who will come here too
+// Just any unique index is no new key: a migration may drop the primary key now, and add it again later.
+void mirror_key(const Tracking &tracking) {
+    // Whoever has the table locked is altering it, and will come here too.
+    if (!has_schema_history(tracking.live) || !ConditionalLockRelationOid(tracking.live, AccessShareLock))
         return;
     const History &history = open_history(tracking.history, AccessShareLock);
+    if (!is_schema_history(history))
+        return;
     Relation live = table_open(tracking.live, NoLock);
-    const bool has_other_key =
-        is_schema_history(history) && OidIsValid(compat::primary_key_index(live)) && !is_key_unique(history, live);
+    const Span<const int> key = key_positions(history, tracking.live, RelationGetDescr(live));
+    const bool is_key = is_key_unique(history, live) && std::all_of(key.begin(), key.end(), [&](int position) {
+                            return TupleDescAttr(RelationGetDescr(live), position)->attnotnull;
+                        });
+    const bool has_primary_key = OidIsValid(compat::primary_key_index(live));
     table_close(live, NoLock);
-    if (has_other_key)
+    if (!is_key &&
+        (has_primary_key || DatumGetBool(call_privileged("has_wider_key", {ObjectIdGetDatum(tracking.history),
+                                                                           ObjectIdGetDatum(tracking.live)}))))
         begin_new_history(tracking.live);
 }
 

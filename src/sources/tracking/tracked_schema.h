@@ -18,11 +18,14 @@ bool has_schema_history(Oid table);
 // For tables that a migration made or altered: tracks the new ones, and lets histories follow names and owners.
 void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier);
 
+// The partition is a table of its own from now on, with the exclusions of the one that it has left.
+void note_detached_partition(Oid parent, Oid partition);
+
 // For a table whose records are now told apart otherwise: closes the history that hevo.track_schema made for it, and
 // makes another. Returns false, and does nothing, if the table has no key to begin with.
 bool begin_new_history(Oid live);
 
-// Does that if the table's primary key lets two rows share the key of such a history.
-void mirror_primary_key(const Tracking &tracking);
+// Does that if the table has a new key, and the key of such a history would refuse rows that the table takes.
+void mirror_key(const Tracking &tracking);
 
 } // namespace hevo

@@ -1,6 +1,7 @@
 #include "sources/tracking/triggers.h"
 
 #include "catalog/cache.h"
+#include "catalog/feeders.h"
 #include "catalog/rights.h"
 #include "pg/nodes.h"
 #include "pg/owner.h"
@@ -8,6 +9,7 @@
 #include "pg/settings.h"
 #include "sources/tracking/capture.h"
 #include "sources/tracking/revival.h"
+#include "sources/tracking/tracked_schema.h"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -152,13 +154,13 @@ void drop_triggers(const Tracking &tracking) {
 
 void start_tracking(const Tracking &tracking) {
     create_triggers(tracking);
-    PendingChanges::of(tracking).catch_up();
+    PendingChanges::of(tracking).catch_up(feeding_role(tracking.history, owner_of(tracking.live)));
     PendingChanges::of(tracking).note_trigger_change();
 }
 
-void stop_tracking(const Tracking &tracking) {
+void stop_tracking(const Tracking &tracking, Oid requester) {
     drop_triggers(tracking);
-    retire_at_flush(tracking);
+    retire_at_flush(tracking, requester);
 }
 
 void update_trigger(Oid trigger) {
@@ -218,10 +220,10 @@ bool is_still_being_restored(const Tracking &tracking) {
     return is_empty;
 }
 
-void catch_up(const Tracking &tracking) {
+void catch_up(const Tracking &tracking, Oid requester) {
     PendingChanges::of(tracking).note_trigger_change();
     if (are_triggers_on(tracking))
-        PendingChanges::of(tracking).catch_up();
+        PendingChanges::of(tracking).catch_up(requester);
 }
 
 void after_enabling(Oid table, const AlterTableCmd &command, bool has_enabled) {
@@ -232,7 +234,7 @@ void after_enabling(Oid table, const AlterTableCmd &command, bool has_enabled) {
         return;
     for (const Tracking &tracking : trackings_around(table))
         if (!is_restore)
-            catch_up(tracking);
+            catch_up(tracking, owner_of(tracking.live));
         else if (command.subtype == AT_EnableTrigAll && !is_still_being_restored(tracking))
             PendingChanges::of(tracking).catch_up();
 }
@@ -251,7 +253,7 @@ void after_trigger_made(Oid trigger) {
     make_fire_always(made->form.tgrelid);
     const Tracking tracking{tracked_root(made->form.tgrelid, made->history_id), find_history(made->history_id)};
     if (OidIsValid(tracking.history) && !settings::is_restoring())
-        catch_up(tracking);
+        catch_up(tracking, feeding_role(tracking.history, owner_of(tracking.live)));
 }
 
 void after_attaching(Oid parent, Oid partition) {
@@ -260,7 +262,7 @@ void after_attaching(Oid parent, Oid partition) {
         return;
     for (const Oid member : table_tree(partition, NoLock))
         for (const Tracking &own : trackings_of_table(member))
-            stop_tracking(own);
+            stop_tracking(own, owner_of(member));
     for (const Tracking &tracking : trackings) {
         watch_truncation(tracking, partition);
         each_leaf(partition, [&](Relation leaf) { Capture(tracking, leaf).add_all_rows(); });
@@ -279,6 +281,7 @@ void after_detaching(Oid parent, Oid partition) {
         close_records_of(tracking, partition);
         drop_triggers_of(tracking, partition);
     }
+    note_detached_partition(parent, partition);
 }
 
 // The statement has it locked.
@@ -363,7 +366,7 @@ void after_trigger_dropped(Oid trigger) {
         if (!is_copy && !settings::is_restoring())
             PendingChanges::of({tracked_root(table, dropped->history_id), history}).note_trigger_change();
     } else if (!is_copy && TRIGGER_FOR_ROW(dropped->form.tgtype)) {
-        retire_at_flush({table, history});
+        retire_at_flush({table, history}, GetUserId());
     } else if (is_copy && TRIGGER_FOR_DELETE(dropped->form.tgtype)) {
         for (const Tracking &tracking : trackings_into(history))
             if (!PendingChanges::of(tracking).ends_emptied(table))

@@ -18,7 +18,7 @@ void drop_triggers(const Tracking &tracking);
 // These two leave the rows to the next flush, and do not flush themselves. So where one table stops and another
 // starts, the records that both have go on unbroken. All other records of a table that stops are closed.
 void start_tracking(const Tracking &tracking);
-void stop_tracking(const Tracking &tracking);
+void stop_tracking(const Tracking &tracking, Oid requester);
 
 // Raises an error unless the table's owner could record a change.
 void check_owner_can_write(const Tracking &tracking);
