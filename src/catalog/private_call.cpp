@@ -12,9 +12,11 @@ namespace hevo {
 Datum call_private(const char *name, std::initializer_list<Datum> arguments) {
     check_catalog_version();
     const auto count = static_cast<short>(arguments.size());
-    List *qualified = list_make2(makeString(pstrdup("hevo_internal")), makeString(pstrdup(name)));
+    ObjectWithArgs *wanted = makeNode(ObjectWithArgs);
+    wanted->objname = list_make2(makeString(pstrdup("hevo_internal")), makeString(pstrdup(name)));
+    wanted->args_unspecified = true;
     FmgrInfo function;
-    fmgr_info(LookupFuncName(qualified, -1, nullptr, false), &function);
+    fmgr_info(LookupFuncWithArgs(OBJECT_FUNCTION, wanted, false), &function);
     if (function.fn_nargs != count)
         elog(ERROR, "function hevo_internal.%s does not take %d arguments", name, count);
 
