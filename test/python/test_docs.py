@@ -154,10 +154,15 @@ class Reference(InFreshDatabase):
             with self.subTest(name):
                 self.assertEqual(set(parts.split()) - set(re.findall(r"\w+", sections[name])), set())
 
+    def test_has_every_setting(self):
+        settings = query("LOAD 'hevo_history'; SELECT name FROM pg_settings WHERE name LIKE 'hevo.%'", DATABASE)
+        listed = re.findall(r"(?m)^\| `(hevo\.\w+)` \|", (ROOT / "docs/reference.md").read_text(encoding="utf-8"))
+        self.assertEqual(sorted(listed), sorted(settings))
+
 
 class Links(unittest.TestCase):
     def test_lead_to_files_and_headings(self):
-        for page in PAGES:
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]:
             for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
                 with self.subTest(page=page.name, path=path, anchor=anchor):
                     target = page.parent / path if path else page
