@@ -23,6 +23,24 @@ CREATE OR REPLACE FUNCTION hevo_internal.track_new_table(history regclass, live 
 CREATE OR REPLACE FUNCTION hevo_internal.catch_up_on_columns() RETURNS trigger
     AS 'MODULE_PATHNAME', 'hevo_catch_up_on_columns' LANGUAGE c;
 
+CREATE OR REPLACE FUNCTION hevo_internal.reread_at_flush(history regclass, live regclass, requester oid) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_reread_at_flush' LANGUAGE c STRICT;
+
+-- Renaming a value of an enum changes a tracked table's rows, and not a history that keeps the column as text.
+CREATE OR REPLACE FUNCTION hevo_internal.record_renamed_enum(enum oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.reread_at_flush(s.history, t.source_table,
+                                          CASE WHEN owner = hevo_internal.owner_of(s.history) THEN owner::oid
+                                               ELSE (SELECT typowner FROM pg_type WHERE oid = enum) END)
+    FROM hevo_internal.settings s, hevo_internal.feeding_tables(s) t, hevo_internal.owner_of(t.source_table) owner
+    WHERE t.tracks
+      AND EXISTS (SELECT name FROM hevo_internal.key_types(t.source_table, hevo_internal.column_names(t.source_table))
+                  WHERE type = enum AND name <> ALL (s.exclude)
+                  EXCEPT
+                  SELECT name FROM hevo_internal.key_types(s.history, s.column_names) WHERE type = enum);
+END $$;
+
 -- Part of the event trigger on drops.
 CREATE OR REPLACE FUNCTION hevo_internal.note_tracked_drops() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

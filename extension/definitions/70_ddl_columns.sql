@@ -177,6 +177,7 @@ BEGIN
             FROM pg_event_trigger_ddl_commands();
         END IF;
     END LOOP;
+    PERFORM hevo_internal.record_renamed_enum(objid) FROM pg_event_trigger_ddl_commands();
 END $$;
 
 -- Runs with the rights of whoever altered the table, because it evaluates their defaults. Remembered events get a

@@ -128,6 +128,12 @@ HEVO_FUNCTION(hevo_align_columns) {
     PG_RETURN_VOID();
 }
 
+HEVO_FUNCTION(hevo_reread_at_flush) {
+    check_privileged();
+    reread_at_flush({PG_GETARG_OID(1), PG_GETARG_OID(0)}, PG_GETARG_OID(2));
+    PG_RETURN_VOID();
+}
+
 // Like start_tracking(), but the rows count as this transaction's work, and get its actor.
 HEVO_FUNCTION(hevo_track_new_table) {
     check_privileged();

@@ -222,6 +222,29 @@ class Migrations(DatabaseTest):
                 self.assertEqual(self.active(), [dict(dict(id=1, code="a", seen=1), **changes)])
                 self.assert_sound("h")
 
+    def test_a_renamed_enum_value_is_recorded_where_the_history_has_text(self):
+        self.sql(TRACKED + "CREATE TYPE e AS ENUM ('a')")
+        self.sql("ALTER TABLE h ALTER code TYPE text; ALTER TABLE live ALTER code TYPE e USING code::e")
+        self.sql("SELECT pg_sleep(0.002); ALTER TYPE e RENAME VALUE 'a' TO 'b'")
+        self.assertEqual(self.sql("SELECT code FROM h ORDER BY __hevo__valid_from"), [("a",), ("b",)])
+
+    def test_a_procedure_migrates_and_commits(self):
+        self.sql(TRACKED + """CREATE PROCEDURE migrate() LANGUAGE plpgsql AS $$
+            DECLARE n integer;
+            BEGIN
+                FOR n IN SELECT generate_series(2, 3) LOOP
+                    ALTER TABLE live ALTER code TYPE integer USING 5;
+                    UPDATE live SET seen = n;
+                    BEGIN PERFORM hevo.flush(); PERFORM 1 / 0; EXCEPTION WHEN division_by_zero THEN END;
+                    COMMIT;
+                    DELETE FROM live;
+                    ROLLBACK;
+                END LOOP;
+            END $$""")
+        self.sql("CALL migrate()")
+        self.assertEqual(self.sql("SELECT code, seen FROM h WHERE __hevo__is_active"), [(5, 3)])
+        self.assert_sound("h")
+
     def test_a_migration_and_its_writes_are_one_moment(self):
         self.sql(TRACKED + "SELECT pg_sleep(0.002)")
         self.sql("""INSERT INTO live VALUES (2, 'b'); CREATE TYPE e AS ENUM (); SELECT pg_sleep(0.002);
