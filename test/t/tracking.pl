@@ -52,6 +52,15 @@ is(versions('history'), '1a 1b*', 'it is recorded if it commits, even after a cr
 is(run(qq{SELECT transaction, at < '$prepared_by' FROM hevo.events('history') WHERE op = 'U'}),
 	"$id|t", 'as of when it was prepared');
 
+run(q{CREATE SCHEMA app; CREATE TABLE app.old (id integer PRIMARY KEY, v text); INSERT INTO app.old VALUES (1, 'x');
+      SELECT hevo.track_schema('app', 'past')});
+run(q{BEGIN; ALTER TABLE app.old ALTER v TYPE integer USING 7, ADD w integer DEFAULT 8;
+      CREATE TABLE app.new (id integer PRIMARY KEY); INSERT INTO app.new VALUES (9); PREPARE TRANSACTION 'migration'});
+run(q{COMMIT PREPARED 'migration'});
+is(run('SELECT v, w, n.id FROM past.old o, past.new n WHERE o.__hevo__is_active'),
+	'7|8|9', 'the histories follow a migration that is prepared');
+run('DROP SCHEMA app, past CASCADE');
+
 sub restore_into
 {
 	my ($database, @restores) = @_;
