@@ -34,7 +34,7 @@ CREATE EVENT TRIGGER hevo_history_6_derived_start ON ddl_command_start WHEN TAG 
 CREATE EVENT TRIGGER hevo_history_6_derived ON ddl_command_end WHEN TAG IN ('ALTER TABLE')
     EXECUTE FUNCTION hevo_internal.retype_derived_inputs();
 CREATE EVENT TRIGGER hevo_history_derived ON ddl_command_end
-    WHEN TAG IN ('CREATE VIEW', 'CREATE FUNCTION', 'CREATE AGGREGATE', 'ALTER TYPE')
+    WHEN TAG IN ('CREATE VIEW', 'CREATE FUNCTION', 'CREATE AGGREGATE', 'ALTER TYPE', 'ALTER TABLE', 'ALTER VIEW')
     EXECUTE FUNCTION hevo_internal.outdate_derived_histories();
 CREATE EVENT TRIGGER hevo_history_enum ON ddl_command_end WHEN TAG IN ('ALTER TYPE')
     EXECUTE FUNCTION hevo_internal.mirror_renamed_enum();

@@ -31,6 +31,8 @@ CREATE TABLE hevo_internal.notes (
 );
 -- A note is read once, so compressing it would only slow the load.
 ALTER TABLE hevo_internal.notes ALTER bounds SET STORAGE EXTERNAL, ALTER cells SET STORAGE EXTERNAL;
+-- The planner's statistics would keep values that have been erased.
+ALTER TABLE hevo_internal.notes ALTER cells SET STATISTICS 0;
 
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.derivations', '');
 SELECT pg_catalog.pg_extension_config_dump('hevo_internal.derived_inputs', '');

@@ -436,7 +436,8 @@ void run_as_deriver(Oid table, const Derivation &derivation, Work work) {
     // The planner's guesses about rewritten queries are too rough to spend seconds on compiling.
     set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     work();
-    AtEOXact_GUC(true, level);
+    // As if aborted, so that no SET in the owner's code outlasts the work in another role's session.
+    AtEOXact_GUC(false, level);
     SetUserIdAndSecContext(caller, restrictions);
 }
 

@@ -8,6 +8,7 @@
 #include "derive/trace.h"
 #include "derive/translate.h"
 #include "engine/locks.h"
+#include "pg/owner.h"
 #include "pg/scan.h"
 
 namespace hevo::derive {
@@ -98,7 +99,15 @@ private:
 void Refresh::as_owner(Work work) const {
     ErrorContextCallback context{error_context_stack, add_history_to_error, const_cast<char *>(history_->name)};
     error_context_stack = &context;
-    run_as_deriver(table_, derivation_, work);
+    const Oid owner = owner_of(table_);
+    const auto run = [&] { run_as_deriver(table_, derivation_, work); };
+    // The error may show values of inputs that only the owner can read.
+    if (has_privs_of_role(GetUserId(), owner))
+        run();
+    else if (const ErrorData *error = catch_to_reword(run))
+        ereport(ERROR, errcode(error->sqlerrcode), errmsg("derived history %s could not be refreshed", history_->name),
+                errhint("Its owner, role %s, can learn why with hevo.refresh.",
+                        quote_identifier(GetUserNameFromId(owner, false))));
     error_context_stack = context.previous;
 }
 

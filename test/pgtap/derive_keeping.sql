@@ -57,6 +57,15 @@ ALTER TYPE tier RENAME VALUE 'pro' TO 'paid';
 SELECT hevo.refresh();
 SELECT results_eq('SELECT tier FROM payers ORDER BY __hevo__valid_from', $$VALUES ('free'), ('paid')$$,
                   'as does a new name for a value');
+CREATE FUNCTION price(bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN $1 * 10;
+SELECT hevo.derive('priced', 'SELECT id, price(seats) FROM accounts', '{id}');
+CREATE OR REPLACE FUNCTION price(bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN $1 * 20;
+SELECT hevo.refresh('priced');
+SELECT hevo.travel_to('2025-01-02');
+SELECT results_eq('SELECT price FROM priced ORDER BY id', 'VALUES (20::bigint), (100)',
+                  'and a new body for a function, as travel shows');
+SELECT hevo.travel_to(NULL);
+DROP TABLE priced;
 SELECT throws_ok('DROP VIEW paying', '2BP01', NULL, 'what it needs cannot be dropped');
 SELECT throws_ok('ALTER TABLE accounts DROP seats', '2BP01');
 DROP VIEW paying CASCADE;
@@ -108,6 +117,15 @@ UPDATE live SET seats = 5000000000;
 SELECT hevo.refresh('sizes');
 SELECT results_eq('SELECT seats FROM sizes ORDER BY 1', 'VALUES (4::bigint), (5000000000)',
                   'it is widened with the table');
+ALTER TABLE live ADD note text;
+SELECT hevo.refresh('sizes');
+SELECT results_eq('SELECT whole FROM sizes WHERE seats = 4', $$VALUES ('{"id":1,"seats":4,"note":null}')$$,
+                  'a whole row gains a column with its table');
+ALTER TABLE live RENAME note TO remark;
+SELECT ok((SELECT stale FROM hevo.status WHERE history = 'sizes'::regclass), 'and takes its new names');
+SELECT hevo.derive('sizes', 'SELECT id FROM live', '{id}', replace => true);
+ALTER TABLE live DROP remark;
+SELECT ok((SELECT NOT stale FROM hevo.status WHERE history = 'sizes'::regclass), 'which no other query needs');
 DROP TABLE sizes;
 
 -- Other roles
@@ -140,9 +158,28 @@ ALTER TABLE accounts ENABLE ROW LEVEL SECURITY;
 SELECT throws_like($$SELECT hevo.refresh('theirs')$$, '%row-level security applies to table public.accounts');
 ALTER TABLE accounts DISABLE ROW LEVEL SECURITY;
 
+SELECT hevo.derive('few', 'SELECT 1 AS one FROM accounts WHERE seats = 77', '{one}');
+GRANT SELECT ON few TO other;
+SET LOCAL ROLE other;
+SELECT hevo.derive('on_top', 'SELECT one FROM few', '{one}');
+RESET ROLE;
+CALL account(8, 5, 'free', 77);
+CALL account(8, 6, 'free', 77);
+SET LOCAL ROLE other;
+SELECT throws_ok($$SELECT hevo.refresh('on_top')$$, '23505', 'derived history public.few could not be refreshed',
+                 'only its owner is shown the values on which a refresh fails');
+RESET ROLE;
+DROP TABLE on_top, few;
+SELECT hevo.erase('accounts', '{"id": 5}'), hevo.erase('accounts', '{"id": 6}');
+
 -- Erasing and pruning
-ANALYZE seats;
+ANALYZE seats, hevo_internal.notes;
+SET LOCAL test.also = 'SET search_path = public, hevo; SET lock_timeout = 70000';
 SELECT hevo.erase('accounts', '{"id": 1}');
+SELECT is(current_schemas(false) || current_setting('lock_timeout')::name, '{public, 0}',
+          'what another role''s trigger sets does not stay in the session');
+SELECT is_empty($$SELECT FROM pg_stats WHERE (schemaname, tablename, attname) = ('hevo_internal', 'notes', 'cells')$$,
+                'no value is sampled from the notes');
 SELECT is(totals(), '5 7 8', 'an erasure reaches down a chain');
 SELECT results_eq('SELECT DISTINCT id FROM theirs ORDER BY 1', 'VALUES (2), (3)',
                   'and into the histories of other roles');
