@@ -491,6 +491,19 @@ const char *with_blank_row(const char *rows, int width, const Region &region) {
                                        : rows;
 }
 
+// One row for each value that a group has, while it has it. The other measures are NULL there.
+const char *distinct_values(Stages &stages, const char *input, ColumnSet groups, const Measure &counted,
+                            Span<const Combination> measures) {
+    const char *name = name_of(counted.column);
+    const char *rows =
+        psprintf("SELECT %s%s AS %s, since, until FROM (%s) x", leading(groups), counted.value.sql, name, input);
+    SqlList values;
+    for (const Combination &measure : measures)
+        values.add("%s", same_name(measure.column, name) ? psprintf("num_nonnulls(%s)", name) : "NULL");
+    return psprintf("SELECT %s%s, since, until FROM %s", leading(groups), values.sql(),
+                    sweep(stages, rows, groups | ColumnSet::of(counted.column), {}).name);
+}
+
 } // namespace
 
 const char *Evaluator::group(const Group &group, const Region &region) {
@@ -519,6 +532,7 @@ const char *Evaluator::group(const Group &group, const Region &region) {
 
 const char *Evaluator::swept_group(const Group &group, const char *input, const Region &region) {
     Vector<Combination> measures = make_vector<Combination>();
+    Vector<Measure> distinct_counts = make_vector<Measure>();
     SqlList values("");
     SqlList results("");
     for (const ColumnId column : (group.needed & group.groups).list()) {
@@ -539,11 +553,16 @@ const char *Evaluator::swept_group(const Group &group, const char *input, const 
         if (!group.needed.has(aggregate.column))
             continue;
         results.add("%s AS %s, ", aggregate.from_measures, name_of(aggregate.column));
-        for (const Measure &measure : aggregate.measures)
-            values.add("%s AS %s, ", measure.value.sql,
+        for (const Measure &measure : aggregate.measures) {
+            values.add("%s AS %s, ", measure.counts_distinct ? "0::bigint" : measure.value.sql,
                        measures.push({name_of(measure.column), measure.combine}).column);
+            if (measure.counts_distinct)
+                distinct_counts.push(measure);
+        }
     }
     const char *rows = psprintf("SELECT %s%ssince, until FROM (%s) x", leading(group.groups), values.sql(), input);
+    for (const Measure &counted : distinct_counts)
+        rows = psprintf("%s UNION ALL %s", rows, distinct_values(stages_, input, group.groups, counted, measures));
     if (group.is_real != kNoColumn)
         rows = with_blank_row(rows, measures.size(), region);
     return psprintf("SELECT %ssince, until FROM %s", results.sql(), sweep(stages_, rows, group.groups, measures).name);

@@ -86,37 +86,7 @@ bool may_raise_error(Oid function, void * /*context*/) {
 }
 
 bool can_fail(Node *tree) {
-    return any_node(tree, [](Node *node) {
-        switch (nodeTag(node)) {
-        case T_OpExpr:
-        case T_DistinctExpr:
-        case T_NullIfExpr:
-            return !is_comparison(reinterpret_cast<OpExpr *>(node)->opno) &&
-                   check_functions_in_node(node, may_raise_error, nullptr);
-        case T_ScalarArrayOpExpr:
-            return !is_comparison(castNode(ScalarArrayOpExpr, node)->opno);
-        case T_FuncExpr:
-            return check_functions_in_node(node, may_raise_error, nullptr);
-        case T_ArrayExpr:
-            return castNode(ArrayExpr, node)->multidims;
-        case T_Param:
-        case T_Const:
-        case T_List:
-        case T_TargetEntry:
-        case T_RelabelType:
-        case T_CollateExpr:
-        case T_BoolExpr:
-        case T_NullTest:
-        case T_BooleanTest:
-        case T_CoalesceExpr:
-        case T_CaseExpr:
-        case T_CaseWhen:
-        case T_CaseTestExpr:
-            return false;
-        default:
-            return true;
-        }
-    });
+    return any_node(tree, can_itself_fail);
 }
 
 Oid equality_of(Oid type) {
@@ -150,6 +120,38 @@ bool is_plain_equality(const OpExpr &test, const std::array<Node *, 2> &sides) {
 
 } // namespace
 
+bool can_itself_fail(Node *node) {
+    switch (nodeTag(node)) {
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+        return !is_comparison(reinterpret_cast<OpExpr *>(node)->opno) &&
+               check_functions_in_node(node, may_raise_error, nullptr);
+    case T_ScalarArrayOpExpr:
+        return !is_comparison(castNode(ScalarArrayOpExpr, node)->opno);
+    case T_FuncExpr:
+        return check_functions_in_node(node, may_raise_error, nullptr);
+    case T_ArrayExpr:
+        return castNode(ArrayExpr, node)->multidims;
+    case T_Param:
+    case T_Const:
+    case T_List:
+    case T_TargetEntry:
+    case T_RelabelType:
+    case T_CollateExpr:
+    case T_BoolExpr:
+    case T_NullTest:
+    case T_BooleanTest:
+    case T_CoalesceExpr:
+    case T_CaseExpr:
+    case T_CaseWhen:
+    case T_CaseTestExpr:
+        return false;
+    default:
+        return true;
+    }
+}
+
 void check_repeatable(Node *node) {
     if (IsA(node, SQLValueFunction))
         refuse(printed_sql(node), "Its value could differ at each refresh. Apply it when you read the history.");
@@ -180,6 +182,13 @@ ColumnId referenced_column(const Node *node) {
 
 ColumnType type_of(const Node *node) {
     return {exprType(node), exprTypmod(node), exprCollation(node)};
+}
+
+Node *is_null(Node *value) {
+    auto *test = makeNode(NullTest);
+    test->arg = as_expr(value);
+    test->nulltesttype = IS_NULL;
+    return as_node(test);
 }
 
 ColumnSet columns_in(Node *node) {
@@ -254,13 +263,16 @@ constexpr std::array<Sum, 7> kSums{{
 Oid own_combiner(const Aggref &call) {
     bool has_initial_value = false;
     const FormData_pg_aggregate definition = aggregate_definition(call.aggfnoid, &has_initial_value);
+    // A function so named refuses to run outside an aggregate, or depends on the order of its arguments.
     const bool is_simple = is_built_in(call.aggfnoid) && definition.aggcombinefn == definition.aggtransfn &&
-                           !OidIsValid(definition.aggfinalfn) && !has_initial_value;
+                           !OidIsValid(definition.aggfinalfn) && !has_initial_value &&
+                           !ends_with(get_func_name(definition.aggtransfn), "_transfn");
     return is_simple ? definition.aggtransfn : InvalidOid;
 }
 
 void add_measures(Columns &columns, const Aggref &call, Aggregate &aggregate) {
-    if (call.aggkind != AGGKIND_NORMAL || call.aggdistinct != NIL)
+    const bool counts_distinct = call.aggfnoid == F_COUNT_ANY && call.aggdistinct != NIL && call.aggorder == NIL;
+    if (call.aggkind != AGGKIND_NORMAL || (call.aggdistinct != NIL && !counts_distinct))
         return;
     const char *argument = call.aggstar ? "1" : expression_of(as_node(item<TargetEntry>(call.args, 0)->expr)).sql;
     if (call.aggfilter != nullptr)
@@ -274,7 +286,10 @@ void add_measures(Columns &columns, const Aggref &call, Aggregate &aggregate) {
     const Sum *sum = std::find_if(kSums.begin(), kSums.end(), [&](const Sum &one) {
         return one.aggregate == call.aggfnoid || one.average == call.aggfnoid;
     });
-    if (call.aggfnoid == F_COUNT_ || call.aggfnoid == F_COUNT_ANY) {
+    if (counts_distinct) {
+        aggregate.from_measures = psprintf("coalesce(%s, 0)", measure(argument, INT8OID, F_INT8PL));
+        measures.back().counts_distinct = true;
+    } else if (call.aggfnoid == F_COUNT_ || call.aggfnoid == F_COUNT_ANY) {
         aggregate.from_measures = psprintf("coalesce(%s, 0)", count());
     } else if (sum != kSums.end()) {
         const char *total = measure(psprintf("(%s)::%s", argument, type_name(sum->type)), sum->type, sum->add);

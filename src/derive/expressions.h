@@ -11,11 +11,14 @@ namespace hevo::derive {
 
 // Refuses a node whose value could differ from one refresh to the next. It does not look inside the node.
 void check_repeatable(Node *node);
+// Whether the node may raise an error once its arguments are known.
+bool can_itself_fail(Node *node);
 
 Node *reference(ColumnId column, ColumnType type);
 ColumnId referenced_column(const Node *node); // kNoColumn unless that is all it is
 ColumnType type_of(const Node *node);
 ColumnSet columns_in(Node *node);
+Node *is_null(Node *value);
 
 Expression expression_of(Node *node);
 Condition condition_of(Node *node);

@@ -174,6 +174,7 @@ struct Measure {
     ColumnId column;
     Expression value;
     Oid combine;
+    bool counts_distinct = false; // it is 1 for each value that the group has, however many rows have it
 };
 
 struct Aggregate {

@@ -1,3 +1,4 @@
+#include "derive/guards.h"
 #include "derive/stages.h"
 #include "derive/subqueries.h"
 #include "derive/translator.h"
@@ -29,13 +30,6 @@ Node *with_test(const SubLink &link, Node *test) {
 
 Node *negated(Node *condition) {
     return as_node(make_notclause(as_expr(condition)));
-}
-
-Node *is_null(Node *value) {
-    auto *test = makeNode(NullTest);
-    test->arg = as_expr(value);
-    test->nulltesttype = IS_NULL;
-    return as_node(test);
 }
 
 Node *either(Node *one, Node *other) {
@@ -141,7 +135,7 @@ Node *Translator::resolved(Node *expression, const Scope &scope) const {
 }
 
 Node *Translator::lowered(Node *expression, Operator *&rows, const Scope &scope) {
-    return rewritten(expression, [&](Node *node, Index /*depth*/) -> Node * {
+    return rewritten(with_guarded_subqueries(expression), [&](Node *node, Index /*depth*/) -> Node * {
         if (const ColumnId merged = merged_column(*rows, node); merged != kNoColumn)
             return reference_to(merged);
         return is_subquery_over_time(node) ? value_of_subquery(*castNode(SubLink, node), rows, scope) : nullptr;
@@ -286,8 +280,9 @@ Operator *Translator::aggregate(Result from, Span<Node *> targets, const Scope &
 
     Vector<Aggregate> aggregates = make_vector<Aggregate>();
     const auto regroup = [&](Node *node, Index depth) -> Node * {
+        // A subquery's own constant must not become a reference to the outer row.
         for (int i = 0; i < keys.size(); i++)
-            if (equal(node, keys[i]))
+            if (equal(node, keys[i]) && (depth == 0 || !columns_in(node).empty()))
                 return reference(key_columns[i], type_of(node));
         if (IsA(node, Aggref) && depth == 0) {
             const Aggregate &added =

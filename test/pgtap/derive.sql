@@ -59,6 +59,13 @@ SELECT is(derived($$SELECT 1 AS id, avg(seats * interval '1 hour'), sum(seats::m
           '1 03:30:00 true ["eu","all"] 3-4', 'other types are totalled too');
 SELECT is(derived($$SELECT 1 AS id, string_agg(id::text, '') FROM (SELECT id FROM accounts ORDER BY seats DESC) a
                     HAVING count(*) = 2$$), '1 21 3-4; 1 21 6-', 'an aggregate keeps the order of its subquery');
+SELECT is(derived('SELECT 1 AS id, range_intersect_agg(int4range(seats, 9)) FROM accounts HAVING count(*) = 2'),
+          '1 [5,9) 3-4; 1 [5,9) 6-', 'an aggregate whose function runs nowhere else');
+SELECT is(derived($$SELECT 1 AS id, count(DISTINCT name) AS names, count(*) AS n,
+                           count(DISTINCT (id, region)) FILTER (WHERE seats > 2) AS large FROM accounts$$),
+          '1 0 0 0 -1; 1 1 1 0 1-3; 1 1 2 1 3-4; 1 1 1 1 4-6; 1 2 2 2 6-', 'distinct values are counted beside rows');
+SELECT is(derived('SELECT 1 AS id, (SELECT sum(1) FROM generate_series(1, 2)) FROM accounts GROUP BY 1'), '1 2 1-',
+          'a constant of a subquery is not the constant that is grouped by');
 SELECT is(derived($$SELECT id, to_json(old), (SELECT max(tag) FROM unnest(tags) tag)
                     FROM (SELECT id, tags FROM accounts WHERE id = 2) old$$),
           '2 {"id":2,"tags":["eu","all"]} eu 3-', 'a whole row, and a subquery that reads no table');
@@ -77,6 +84,14 @@ SELECT is(derived($$SELECT id, share FROM (SELECT id, 6 / (q.seats - a.seats) AS
 SELECT is(derived($$SELECT region, (SELECT sum(6 / (a.seats - 3)) FROM accounts a WHERE a.region = q.region)
                     FROM quotas q$$, '{region}'),
           'eu -6 1-2; eu -3 3-4; eu 3 4-', 'nor from rows that no outer row asks for');
+SELECT is(derived(format('SELECT id, %s AS x FROM accounts a WHERE id = 1', replace(guarded, '...',
+                         'FROM quotas q WHERE q.seats = 4 / (a.seats - 2)'))),
+          '1 0 1-4; 1 1 6-', 'nor in a subquery that is not reached: ' || guarded)
+FROM unnest(ARRAY['CASE WHEN seats <> 2 THEN (SELECT count(*) ...) ELSE 0 END',
+                  'CASE seats WHEN 2 THEN 0 ELSE (SELECT count(*) ...) END',
+                  'coalesce(nullif(seats - 2, 1), (SELECT count(*) ...))',
+                  '(seats <> 2 AND EXISTS (SELECT ...))::integer',
+                  '1 - (seats = 2 OR 4 / (seats - 2) NOT IN (SELECT seats FROM quotas))::integer']) guarded;
 SELECT is(derived('SELECT * FROM quotas', '{region}'), 'eu 5 1-2; eu 4 3-', '* leaves out the metadata');
 SELECT is(derived('SELECT region, __hevo_id = hevo.id(region) AS same FROM quotas', '{region}'),
           'eu true 1-2; eu true 3-', 'the id may be used');
