@@ -130,7 +130,7 @@ Column stored_column(const History &history, Relation table, const char *name) {
     return column;
 }
 
-void describe_columns(History &history, Relation table, const ColumnLists &lists, Span<const NewColumn> imagined) {
+void describe_columns(History &history, Relation table, const ColumnLists &lists, Span<const NewColumn> previewed) {
     Vector<Column> columns = make_vector<Column>();
     for (int number = 0; number < lists.names.size(); number++) {
         const char *name = lists.names[number];
@@ -145,7 +145,7 @@ void describe_columns(History &history, Relation table, const ColumnLists &lists
                                                         : Role::Tracked;
     }
     history.columns_known = lists.names.size();
-    for (const NewColumn &added : imagined) {
+    for (const NewColumn &added : previewed) {
         Column &column = columns.push(typed_column(added.name, added.type));
         column.number = history.columns_known++;
         column.role = contains(lists.untracked, added.name) ? Role::Untracked : Role::Tracked;
@@ -219,7 +219,7 @@ void describe_identity(History &history, Names key) {
 
 } // namespace
 
-History *describe_history(Relation table, Span<const NewColumn> imagined) {
+History *describe_history(Relation table, Span<const NewColumn> previewed) {
     History &history = *make<History>();
     history.table = RelationGetRelid(table);
     history.name = qualified_name(history.table);
@@ -233,7 +233,7 @@ History *describe_history(Relation table, Span<const NewColumn> imagined) {
 
     history.is_derived = is_derived(history.table);
     check_has_memo_table(history);
-    describe_columns(history, table, lists, imagined);
+    describe_columns(history, table, lists, previewed);
     describe_identity(history, lists.key);
     if (lists.has_audit)
         describe_audit(history);

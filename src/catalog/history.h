@@ -20,7 +20,7 @@ enum Name {
     kOmitsValues,
     kBegan,
     kUnchanged,
-    kLink,
+    kAnnotation,
     // A table from 0.1.0 that is as wide as PostgreSQL allows has no room for these.
     kMovedBy,
     kLog,
@@ -90,7 +90,7 @@ struct Column {
     int16 length = 0;
     bool by_value = false;
     Cell if_absent; // NULL, or the constant default that a user gave it
-    // InvalidAttrNumber for a column that hevo.versions only imagines to have been added.
+    // InvalidAttrNumber for a column that hevo.versions previews and does not add.
     AttrNumber history_attribute = InvalidAttrNumber;
     AttrNumber memo_attribute = InvalidAttrNumber;
 
@@ -169,8 +169,8 @@ struct History {
 };
 
 // Reads a history from the catalogs into the present context, and raises an error if a load could not serve it.
-// The caller has the table locked. `imagined` columns are described as if they had been added.
-History *describe_history(Relation table, Span<const NewColumn> imagined = {});
+// The caller has the table locked. `previewed` columns are described as if they had been added.
+History *describe_history(Relation table, Span<const NewColumn> previewed = {});
 
 // The history whose settings have this id, or InvalidOid.
 Oid find_history(const pg_uuid_t &id);

@@ -59,7 +59,7 @@ void check_memo_columns(const History &history, Relation memos) {
     for (int meta = 0; meta < memo_column::kCount; meta++) {
         const auto &[name, type] = memo_column::kDefinitions[meta];
         const AttrNumber attribute = history.memo_meta[meta];
-        if (type_at(memos, attribute) != type && (meta <= memo_column::kLink || attribute != InvalidAttrNumber))
+        if (type_at(memos, attribute) != type && (meta <= memo_column::kAnnotation || attribute != InvalidAttrNumber))
             refuse_damaged(history,
                            psprintf("Column \"%s\" of its memo table is missing or has the wrong type.", name));
     }

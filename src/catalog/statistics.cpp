@@ -37,7 +37,7 @@ void forget_values_of_table(Oid table_id) {
     while (HeapTuple row = systable_getnext(scan)) {
         const char *name = get_attname(table_id, reinterpret_cast<Form_pg_statistic>(GETSTRUCT(row))->staattnum, false);
         if (!is_reserved(name) || same_name(name, kIdName) ||
-            same_name(name, memo_column::kDefinitions[memo_column::kLink].name))
+            same_name(name, memo_column::kDefinitions[memo_column::kAnnotation].name))
             drop_value_lists(catalog, row);
     }
     systable_endscan(scan);

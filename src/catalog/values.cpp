@@ -114,16 +114,16 @@ bool HistorySchema::same_spelling(const Cell *left, const Cell *right) const {
     });
 }
 
-int HistorySchema::compare_links(Value left, Value right) const {
+int HistorySchema::compare_annotations(Value left, Value right) const {
     return compare_expanded(left, right, pg_detoast_datum, [](Datum one, Datum other) {
         return compareJsonbContainers(&DatumGetJsonbP(one)->root, &DatumGetJsonbP(other)->root);
     });
 }
 
-// An update's link maps first names to JSON: a jsonb column's own value, or any other's canonical text.
-std::optional<bool> HistorySchema::replaced(Value link, int column, const Cell &cell) const {
+// An update's annotation maps first names to JSON: a jsonb column's own value, or any other's canonical text.
+std::optional<bool> HistorySchema::replaced(Value annotation, int column, const Cell &cell) const {
     const Column &definition = history_.columns[column];
-    const Json previous = Json::of(link);
+    const Json previous = Json::of(annotation);
     if (!previous.has(definition.first_name))
         return {};
     const Json value = previous[definition.first_name];
@@ -164,8 +164,8 @@ void copy_contents(const History &history, Event &event) {
             cells[i].value = datumCopy(cells[i].value, history.columns[i].by_value, history.columns[i].length);
     }
     event.cells = cells.begin();
-    if (event.link != 0)
-        event.link = datumCopy(event.link, false, -1);
+    if (event.annotation != 0)
+        event.annotation = datumCopy(event.annotation, false, -1);
 }
 
 const char *spelled_identity(const History &history, const Cell *cells) {

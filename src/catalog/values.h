@@ -11,8 +11,8 @@ public:
 
     int compare_values(int column, Value left, Value right) const override;
     bool same_spelling(const Cell *left, const Cell *right) const override;
-    int compare_links(Value left, Value right) const override;
-    std::optional<bool> replaced(Value link, int column, const Cell &cell) const override;
+    int compare_annotations(Value left, Value right) const override;
+    std::optional<bool> replaced(Value annotation, int column, const Cell &cell) const override;
 
 private:
     const History &history_;

@@ -21,7 +21,7 @@ Fit fit(const Schema &schema, const Cell *state, const Event &update) {
     for (int column = 0; column < schema.width(); column++) {
         if (schema.role(column) != Role::Tracked)
             continue;
-        if (const std::optional<bool> replaced = schema.replaced(update.link, column, state[column])) {
+        if (const std::optional<bool> replaced = schema.replaced(update.annotation, column, state[column])) {
             if (!*replaced)
                 return kContradicts;
         } else if (schema.compare(column, state[column], update.cells[column]) != 0) {

@@ -85,7 +85,7 @@ struct Event {
     const Cell *cells = nullptr;
     // What a feed adds, or 0. For an update, the values that it replaced. For a delete, the record's next key, which
     // takes over the columns that the delete marks as unchanged.
-    Value link = 0;
+    Value annotation = 0;
     Op op = Op::Update;
     Origin origin = Origin::Change;
     bool fresh = false;     // brought by the load that is running

@@ -22,7 +22,7 @@ const Cell *state_after(const Schema &schema, Arena &arena, const Cell *state, c
 
 int end_of_chain(Span<Event *> events, int from) {
     int to = from;
-    while (to < events.size() && events[to]->link != 0 && !events[to]->is_delete() &&
+    while (to < events.size() && events[to]->annotation != 0 && !events[to]->is_delete() &&
            are_tied(*events[from], *events[to]))
         to++;
     return to;
@@ -30,7 +30,8 @@ int end_of_chain(Span<Event *> events, int from) {
 
 // A feed that sends a change of key as two messages has its delete twice: as it came, and linked to the new key.
 bool are_one_deletion(const Event &left, const Event &right) {
-    return left.is_delete() && right.is_delete() && are_tied(left, right) && (left.link == 0) != (right.link == 0);
+    return left.is_delete() && right.is_delete() && are_tied(left, right) &&
+           (left.annotation == 0) != (right.annotation == 0);
 }
 
 // Under a deferrable constraint, rows can share a key until their transaction ends. The record shows the one that was
@@ -109,7 +110,7 @@ Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *>
         if (event.is_delete()) {
             if (i == 0 || !are_one_deletion(*events[i - 1], event))
                 removed = displaced.remove(event, shown);
-            if (event.link != 0)
+            if (event.annotation != 0)
                 key_changes.transfer(event, removed != nullptr       ? removed
                                             : shown.cells != nullptr ? shown.cells
                                                                      : before);

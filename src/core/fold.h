@@ -21,8 +21,8 @@ protected:
     ~KeyChanges() = default;
 };
 
-// `before` is nullptr where the record does not exist. Tied updates with links are put in their true order on the way.
-// Unless it is empty, `states` gets the state before each event that has values.
+// `before` is nullptr where the record does not exist. Tied updates with annotations are put in their true order on the
+// way. Unless it is empty, `states` gets the state before each event that has values.
 Shown fold(const Schema &schema, Arena &arena, const Cell *before, Span<Event *> events, KeyChanges &key_changes,
            Span<const Cell *> states = {});
 

@@ -67,7 +67,7 @@ bool follows_from_marker(const Schema &schema, const Event &event, const Cell *v
 }
 
 bool can_be_version_alone(const Schema &schema, Store &store, const Event &event) {
-    return event.link == 0 && event.origin != Origin::Transfer && schema.is_complete(event.cells) &&
+    return event.annotation == 0 && event.origin != Origin::Transfer && schema.is_complete(event.cells) &&
            event.moved_by == 0 && event.subsequence.empty() && event.log == store.log_of_version(event);
 }
 

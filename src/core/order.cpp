@@ -114,9 +114,9 @@ int compare_content(const Schema &schema, const Event &left, const Event &right)
     if (!left.is_delete())
         if (const int order = schema.compare(Role::Tracked, left.cells, right.cells))
             return order;
-    if (left.link == 0 || right.link == 0)
-        return static_cast<int>(left.link != 0) - static_cast<int>(right.link != 0);
-    return schema.compare_links(left.link, right.link);
+    if (left.annotation == 0 || right.annotation == 0)
+        return static_cast<int>(left.annotation != 0) - static_cast<int>(right.annotation != 0);
+    return schema.compare_annotations(left.annotation, right.annotation);
 }
 
 int order_events(const Schema &schema, Events &events, RepeatWatcher *watcher) {

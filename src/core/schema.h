@@ -22,9 +22,9 @@ public:
     virtual int compare_values(int column, Value left, Value right) const = 0;
     // Whether two rows of one record write its key alike. Kim and kim are one key in citext, as are 1.0 and 1.
     virtual bool same_spelling(const Cell *left, const Cell *right) const = 0;
-    virtual int compare_links(Value left, Value right) const = 0;
-    // Whether an update's link says that it replaced these cells' value of a column. Empty if it does not say.
-    virtual std::optional<bool> replaced(Value link, int column, const Cell &cell) const = 0;
+    virtual int compare_annotations(Value left, Value right) const = 0;
+    // Whether an update's annotation says that it replaced these cells' value of a column. Empty if it does not say.
+    virtual std::optional<bool> replaced(Value annotation, int column, const Cell &cell) const = 0;
 
     int compare(int column, const Cell &left, const Cell &right) const {
         if (left.state != right.state)

@@ -197,7 +197,7 @@ void SkewedArrivals::gather_stored(Timeline &reader, Time millisecond) {
             continue;
         Event stamp = *events[index];
         stamp.cells = nullptr;
-        stamp.link = 0;
+        stamp.annotation = 0;
         highest_stored_ = later_in_log(highest_stored_, *neighbours_.push({store_.keep(stamp), index}).event);
     }
 }

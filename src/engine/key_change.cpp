@@ -5,7 +5,7 @@
 
 namespace hevo {
 
-void link_to_new_key(const History &history, Event &deletion, const Cell *new_row) {
+void annotate_with_new_key(const History &history, Event &deletion, const Cell *new_row) {
     const int width = history.columns.size();
     if (std::none_of(new_row, new_row + width, [](const Cell &cell) { return cell.is_unchanged(); }))
         return;
@@ -17,10 +17,10 @@ void link_to_new_key(const History &history, Event &deletion, const Cell *new_ro
     const Names key = make_array<const char *>(history.key.size());
     for (int i = 0; i < key.size(); i++)
         key[i] = c_string(printed(new_row[history.key[i]].value, history.columns[history.key[i]].base_type));
-    JsonObjectBuilder link;
-    link.add("key", Json::of(value_as_jsonb(text_array(key), TEXTARRAYOID)));
-    link.add("digest", Json::string(view_of(hex_text(view_of(record_digest(history, new_row))))));
-    deletion.link = link.finish();
+    JsonObjectBuilder annotation;
+    annotation.add("key", Json::of(value_as_jsonb(text_array(key), TEXTARRAYOID)));
+    annotation.add("digest", Json::string(view_of(hex_text(view_of(record_digest(history, new_row))))));
+    deletion.annotation = annotation.finish();
 }
 
 Event transfer_event(const History &history, const Event &deletion, const Cell *state) {
@@ -33,7 +33,7 @@ Event transfer_event(const History &history, const Event &deletion, const Cell *
         else if (history.roles[i] != Role::Carried)
             cells[i] = Cell::unchanged();
 
-    const Json key = Json::of(deletion.link)["key"];
+    const Json key = Json::of(deletion.annotation)["key"];
     for (int i = 0; i < history.key.size(); i++)
         cells[history.key[i]] = Cell::of(parsed(c_string(key.at(i).text()), history.columns[history.key[i]].base_type));
     if (history.is_identified_by_id())
@@ -41,7 +41,7 @@ Event transfer_event(const History &history, const Event &deletion, const Cell *
 
     Event event = deletion;
     event.cells = cells.begin();
-    event.link = 0;
+    event.annotation = 0;
     event.names_row = false;
     event.time -= std::exchange(event.moved_by, 0); // it moves with the new key's events
     event.op = Op::Insert;

@@ -75,7 +75,7 @@ Cell unchanged_mask(const History &history, const Cell *cells) {
         const int number = history.columns[i].number;
         reinterpret_cast<bits8 *>(VARDATA(mask))[number / BITS_PER_BYTE] |= 1U << (number % BITS_PER_BYTE);
     }
-    return link_cell(PointerGetDatum(mask));
+    return cell_unless_null(PointerGetDatum(mask));
 }
 
 void apply_unchanged_mask(const History &history, Datum mask, Cell *cells) {
@@ -174,7 +174,7 @@ Memo read_memo(const History &history, const TupleTableSlot &row, Cell *cells) {
     event.load = number_in(get(at::kLoadId)).value_or(kNoLoad);
     event.op = static_cast<Op>(DatumGetChar(get(at::kOp).value));
     event.origin = static_cast<Origin>(DatumGetChar(get(at::kOrigin).value));
-    event.link = get(at::kLink).value;
+    event.annotation = get(at::kAnnotation).value;
     event.cells = cells;
     return memo;
 }
@@ -244,7 +244,7 @@ void write_memo(const History &history, const Memo &memo, TupleTableSlot &row) {
     put(at::kOmitsValues, Cell::of(BoolGetDatum(memo.omits_values)));
     put(at::kBegan, Cell::of(BoolGetDatum(memo.began)));
     put(at::kUnchanged, unchanged_mask(history, event.cells));
-    put(at::kLink, link_cell(event.link));
+    put(at::kAnnotation, cell_unless_null(event.annotation));
     put_unless_zero(at::kMovedBy, event.moved_by);
     put_unless_zero(at::kLog, event.log.id);
     put_unless_zero(at::kSkew, event.log.skew);

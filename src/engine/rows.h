@@ -52,8 +52,8 @@ inline Cell load_cell(LoadId load) {
     return load != kNoLoad ? cell_of(load) : Cell{};
 }
 
-inline Cell link_cell(Value link) {
-    return link != 0 ? Cell::of(link) : Cell{};
+inline Cell cell_unless_null(Value annotation) {
+    return annotation != 0 ? Cell::of(annotation) : Cell{};
 }
 
 } // namespace hevo

@@ -13,7 +13,7 @@ namespace {
 
 // Positions, from 0. The identity follows the first two, and the trailer follows the identity.
 enum Leader { kAbbreviation, kTime, kLeaderCount };
-enum Trailer { kBody, kIngestion, kLoad, kOrder, kLink, kTrailerCount };
+enum Trailer { kBody, kIngestion, kLoad, kOrder, kAnnotation, kTrailerCount };
 constexpr std::array<Oid, kTrailerCount> kTrailerTypes{BYTEAOID, INT8OID, INT8OID, INT8OID, JSONBOID};
 
 // For the few events that have a subsequence, which follows this, or another log than the first event.
@@ -120,7 +120,7 @@ TupleTableSlot *EventCodec::pack(const Event &event) {
     put(kIngestion, unless_usual(event.ingested_at, usual_ingestion_));
     put(kLoad, unless_usual(event.load, usual_load_));
     put(kOrder, cell_of(event.sequence));
-    put(kLink, link_cell(event.link));
+    put(kAnnotation, cell_unless_null(event.annotation));
     return ExecStoreVirtualTuple(row_);
 }
 
@@ -154,7 +154,7 @@ Event EventCodec::unpack(MinimalTuple tuple, Cell *cells) {
     event.ingested_at = number_in(get(kIngestion)).value_or(usual_ingestion_);
     event.load = number_in(get(kLoad)).value_or(usual_load_);
     event.sequence = number_in(get(kOrder));
-    event.link = get(kLink).value;
+    event.annotation = get(kAnnotation).value;
     event.fresh = true;
     return event;
 }
@@ -286,7 +286,7 @@ Event *SortedEvents::take() {
             cells[i].value += shift;
     }
     event->cells = cells;
-    event->link += event->link != 0 ? shift : 0;
+    event->annotation += event->annotation != 0 ? shift : 0;
     if (const std::string_view bytes = next_.subsequence; !bytes.empty())
         event->subsequence = {reinterpret_cast<const char *>(reinterpret_cast<Value>(bytes.data()) + shift),
                               bytes.size()};

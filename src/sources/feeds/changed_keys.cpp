@@ -20,7 +20,7 @@ void ChangedKeys::search_history() {
         const Event &event = memo.event;
         if (event.origin != Origin::Change)
             return;
-        if (event.is_delete() && event.link == 0)
+        if (event.is_delete() && event.annotation == 0)
             add_delete(event);
         else if (Entry *entry = find(event); entry != nullptr && event.op == Op::Insert)
             entry->was_loaded = true;

@@ -175,10 +175,10 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
             name_row(change, change.former, deletion);
         if (event) {
             event->op = Op::Insert;
-            link_to_new_key(history, deletion, event->cells);
+            annotate_with_new_key(history, deletion, event->cells);
         }
-        // The feed has sent this delete already, and a copy adds nothing unless it links to the new key.
-        if (change.may_end_key_change && deletion.link == 0)
+        // The feed has sent this delete already, and a copy adds nothing unless it is annotated with the new key.
+        if (change.may_end_key_change && deletion.annotation == 0)
             events.shrink(events.size() - 1);
     }
     if (!event)
@@ -195,7 +195,7 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
 std::optional<Event> FeedDecoder::event_of(const Change &change, const Draft &draft) {
     std::optional<Event> event = builder_->build(draft);
     if (event && change.replaced && builder_->batch().purpose == Purpose::Changes)
-        event->link = link_of(*change.replaced);
+        event->annotation = link_of(*change.replaced);
     if (event && event->is_delete())
         name_row(change, change.row, *event);
     return event;
@@ -345,12 +345,12 @@ void FeedDecoder::add_omitted(const Change &change, Draft &draft) {
 // See HistorySchema::replaced().
 Value FeedDecoder::link_of(Fields replaced) {
     const Span<Place> places = map_->place(replaced);
-    JsonObjectBuilder link;
+    JsonObjectBuilder annotation;
     for (int i = 0; i < places.size(); i++) {
         Json value = builder_->exclusions().filter_value(replaced[i].name, replaced[i].value);
         if (places[i].column < 0) {
             if (value.is_null() && !places[i].is_ignored)
-                link.add(places[i].name, value);
+                annotation.add(places[i].name, value);
             continue;
         }
         const Column &column = builder_->history().columns[places[i].column];
@@ -358,9 +358,9 @@ Value FeedDecoder::link_of(Fields replaced) {
             const Cell cell = builder_->convert(*make<Given>(read(replaced[i], column)), places[i].column);
             value = cell.is_set() ? Json::string(canonical_text(cell.value, column.base_type)) : Json();
         }
-        link.add(column.first_name, value);
+        annotation.add(column.first_name, value);
     }
-    return link.finish();
+    return annotation.finish();
 }
 
 } // namespace hevo

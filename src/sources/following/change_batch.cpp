@@ -159,7 +159,7 @@ private:
             deletion.reset();
         if (deletion && event) {
             event->op = Op::Insert;
-            link_to_new_key(history, *deletion, event->cells);
+            annotate_with_new_key(history, *deletion, event->cells);
             changing_keys_ = change.stamp.transaction;
         } else if (event && event->op == Op::Update && table_.has_deferrable_key &&
                    change.stamp.transaction == changing_keys_) {

@@ -47,7 +47,7 @@ Evolved open_and_evolve(Oid table, const Source &source, Decoder &decoder) {
     return {open_history(table, RowExclusiveLock), names_of(columns)};
 }
 
-Evolved open_and_imagine(Oid table, const Source &source, Decoder &decoder) {
+Evolved open_for_preview(Oid table, const Source &source, Decoder &decoder) {
     check_may_read(table);
     const History &history = open_history(table, AccessShareLock);
     check_no_row_security(table);

@@ -14,7 +14,7 @@ struct Evolved {
 Evolved open_and_evolve(Oid table, const Source &source, Decoder &decoder);
 
 // For reading only: the history as if it had been widened.
-Evolved open_and_imagine(Oid table, const Source &source, Decoder &decoder);
+Evolved open_for_preview(Oid table, const Source &source, Decoder &decoder);
 
 // Comes before the load is logged.
 void report_columns(const History &history, const Source &source, Names added, Names missing);

@@ -33,7 +33,7 @@ Intake::Intake(const Request &request, LoadKind kind)
     }
 
     const Evolved evolved =
-        (request.preview == nullptr ? open_and_evolve : open_and_imagine)(request.history, *source_, *decoder_);
+        (request.preview == nullptr ? open_and_evolve : open_for_preview)(request.history, *source_, *decoder_);
     if (has_staged_rows())
         check_holds_no_versions(*source_);
     history_ = &evolved.history;

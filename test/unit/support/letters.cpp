@@ -36,12 +36,12 @@ int LetterSchema::compare_values(int /*column*/, Value left, Value right) const 
     return *letters_at(left) - *letters_at(right);
 }
 
-int LetterSchema::compare_links(Value left, Value right) const {
+int LetterSchema::compare_annotations(Value left, Value right) const {
     return std::strcmp(letters_at(left), letters_at(right));
 }
 
-std::optional<bool> LetterSchema::replaced(Value link, int column, const Cell &cell) const {
-    const char letter = letters_at(link)[column];
+std::optional<bool> LetterSchema::replaced(Value annotation, int column, const Cell &cell) const {
+    const char letter = letters_at(annotation)[column];
     return letter == '?' ? std::nullopt : std::optional(letter == letter_of(cell));
 }
 
@@ -74,7 +74,7 @@ Event *event_of(Arena &arena, const Change &change, LoadId load, std::int64_t ar
     event.load = load;
     event.arrival = arrival;
     event.cells = cells_of(arena, change.row);
-    event.link = reinterpret_cast<Value>(change.replaced);
+    event.annotation = reinterpret_cast<Value>(change.replaced);
     if (change.row.empty())
         event.op = Op::Delete;
     else

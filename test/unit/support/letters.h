@@ -25,8 +25,8 @@ public:
 
     int compare_values(int column, Value left, Value right) const override;
     bool same_spelling(const Cell * /*left*/, const Cell * /*right*/) const override { return true; }
-    int compare_links(Value left, Value right) const override;
-    std::optional<bool> replaced(Value link, int column, const Cell &cell) const override;
+    int compare_annotations(Value left, Value right) const override;
+    std::optional<bool> replaced(Value annotation, int column, const Cell &cell) const override;
 };
 
 const Cell *cells_of(Arena &arena, const std::string &row);
