@@ -38,21 +38,25 @@ BEGIN
 END $$;
 
 -- DDL that may change what a query gives, though no row is written: a view or a function is replaced, a value of an
--- enum is renamed, or a relation is altered whose whole row is read, as by to_jsonb(t).
+-- enum is renamed, a composite type is altered, or a relation whose whole row is read, as by to_jsonb(t).
 CREATE OR REPLACE FUNCTION hevo_internal.outdate_derived_histories() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM hevo_internal.derivations) THEN
         RETURN;
     END IF;
-    WITH RECURSIVE changed (class, object) AS (
+    WITH RECURSIVE altered AS (
+        SELECT t.tableoid AS class, t.oid AS object, t.relkind, t.reltype
+        FROM pg_event_trigger_ddl_commands() c JOIN pg_class t ON (t.tableoid, t.oid) = (c.classid, c.objid)),
+    changed (class, object) AS (
         SELECT classid, objid FROM pg_event_trigger_ddl_commands()
         WHERE command_tag LIKE 'CREATE %' OR command_tag = 'ALTER TYPE' AND hevo_internal.renames_enum_value(command)
         UNION
+        SELECT 'pg_type'::regclass, reltype FROM altered WHERE relkind = 'c'
+        UNION
         -- pg_depend does not tell a reference to the whole row from any other.
-        SELECT t.tableoid, r.ev_class
-        FROM pg_event_trigger_ddl_commands() c JOIN pg_class t ON (t.tableoid, t.oid) = (c.classid, c.objid)
-        JOIN pg_depend d ON (d.refclassid, d.refobjid) = (t.tableoid, t.oid)
+        SELECT t.class, r.ev_class
+        FROM altered t JOIN pg_depend d ON (d.refclassid, d.refobjid) = (t.class, t.object)
         JOIN pg_rewrite r ON (d.classid, d.objid) = (r.tableoid, r.oid)
         WHERE strpos(r.ev_action::text, format(':varattno 0 :vartype %s ', t.reltype)) > 0
         UNION

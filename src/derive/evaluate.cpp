@@ -539,8 +539,8 @@ const char *Evaluator::swept_group(const Group &group, const char *input, const 
         const ColumnType type = columns_[column].type;
         const Oid base = getBaseType(type.oid);
         // A history tells Kim from kim, though citext does not. So a group has the name of one of its present rows.
-        if (has_one_spelling(type) || base == NUMERICOID || base == FLOAT4OID || base == FLOAT8OID ||
-            get_typtype(base) == TYPTYPE_PSEUDO) {
+        if (has_one_spelling(type) || (base == NUMERICOID && type.typmod >= 0) || base == FLOAT4OID ||
+            base == FLOAT8OID || get_typtype(base) == TYPTYPE_PSEUDO) {
             results.add("%s, ", name_of(column));
             continue;
         }

@@ -52,6 +52,8 @@ SELECT results_eq($$SELECT __hevo__valid_to, __hevo__marked_deleted, __hevo_op_t
                   'and begins as a delete does');
 SELECT is(derived('SELECT name, count(*) FROM accounts WHERE region = ''eu'' GROUP BY 1', '{name}'),
           'Kim 1 1-3; Kim 2 3-4; kim 1 4-', 'a group is spelled as one of the rows that it has at the time');
+SELECT is(derived($$SELECT one::text AS id FROM (SELECT round(1, id) AS one FROM accounts WHERE region = 'eu') a
+                    GROUP BY one$$), '1.0 1-4; 1.00 4-', 'and so is a number');
 SELECT is(derived($$SELECT 1 AS id, sum(CASE seats WHEN 2 THEN 1e30::float8 ELSE seats END) FROM accounts
                     HAVING count(*) > 0 AND min(seats) > 2$$), '1 5 4-6; 1 8 6-', 'a sum does not drift');
 SELECT is(derived($$SELECT 1 AS id, avg(seats * interval '1 hour'), sum(seats::money) > 6::money AS large,

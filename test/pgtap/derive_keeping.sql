@@ -66,6 +66,13 @@ SELECT results_eq('SELECT price FROM priced ORDER BY id', 'VALUES (20::bigint), 
                   'and a new body for a function, as travel shows');
 SELECT hevo.travel_to(NULL);
 DROP TABLE priced;
+CREATE TYPE span AS (low integer, high integer);
+SELECT hevo.derive('spans', 'SELECT id, to_json(ROW(0, seats)::span)::text AS span FROM accounts', '{id}');
+ALTER TYPE span RENAME ATTRIBUTE high TO top;
+SELECT hevo.refresh('spans');
+SELECT results_eq('SELECT span FROM spans WHERE id = 2 AND __hevo__is_active', $$VALUES ('{"low":0,"top":7}')$$,
+                  'and a change to a composite type');
+DROP TABLE spans;
 SELECT throws_ok('DROP VIEW paying', '2BP01', NULL, 'what it needs cannot be dropped');
 SELECT throws_ok('ALTER TABLE accounts DROP seats', '2BP01');
 DROP VIEW paying CASCADE;
