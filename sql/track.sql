@@ -61,9 +61,10 @@ UPDATE live SET v = 'missed';
 SELECT hevo.track('h', 'live');
 SELECT id, v FROM h WHERE __hevo__is_active;
 
--- A row that the history cannot take fails its statement.
+-- A column's new type is the history's too.
 ALTER TABLE live ALTER extra TYPE text;
 UPDATE live SET extra = '1.5';
+SELECT id, extra FROM h WHERE __hevo__is_active;
 
 -- Control columns control nothing here, in the first rows or in later ones.
 CREATE TABLE stamped (id integer PRIMARY KEY, updated_at date, __hevo__marked_deleted boolean DEFAULT true);

@@ -69,10 +69,14 @@ SELECT throws_ok('ALTER TABLE plans ALTER cents TYPE "char" USING (cents / 2)::"
 SELECT throws_ok('ALTER TABLE plans ALTER plan TYPE text USING __hevo__valid_from', '42703', NULL,
                  'so is a USING that remembered events have no column for');
 
+ALTER VIEW plans RENAME plan TO tier;
+SELECT is(column_names @> '{tier}', true, 'ALTER VIEW renames a table''s column too, and is mirrored')
+FROM hevo_internal.own_settings WHERE history = 'plans'::regclass;
+ALTER TABLE plans RENAME tier TO plan;
+
 -- The event triggers let these pass, so the next load must notice.
 SELECT throws_ok(format('SELECT records_after(%L, ''9 cents'')', change), code, NULL, 'no load after ' || change)
-FROM (VALUES ('ALTER VIEW plans RENAME plan TO tier', '55000'),
-             ('ALTER TABLE plans DROP CONSTRAINT plans_pkey', '55000'),
+FROM (VALUES ('ALTER TABLE plans DROP CONSTRAINT plans_pkey', '55000'),
              ('CREATE TABLE child () INHERITS (plans)', '0A000')) changes (change, code);
 
 SELECT hevo.erase('plans', '{"id": 1}');

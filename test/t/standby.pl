@@ -39,7 +39,7 @@ for my $relation (
 }
 is($standby->safe_psql('postgres', q{SELECT count(*) FROM hevo.verify('expected')}), 0, 'hevo.verify');
 is( $standby->safe_psql(
-		'postgres', q{SELECT count(*) FROM hevo.versions(NULL::plans, query => 'SELECT 2 id', at => '2024-01-03')}),
+		'postgres', q{SELECT count(*) FROM hevo.versions(NULL::plans, query => 'SELECT 2 id, NULL plan, NULL seats', at => '2024-01-03')}),
 	3,
 	'hevo.versions, which reads the memo table');
 
