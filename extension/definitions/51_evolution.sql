@@ -31,6 +31,27 @@ BEGIN
     WHERE s.history = set_column_aside.history;
 END $$;
 
+-- The name that a column had before it was set aside.
+CREATE OR REPLACE FUNCTION hevo_internal.without_former(name text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN regexp_replace(name, '_former\d*$', '');
+
+-- For the history of a table that has taken a name under which these columns are excluded.
+CREATE OR REPLACE FUNCTION hevo_internal.drop_columns_excluded_for(table_name text, history regclass, excluded text[])
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name text;
+BEGIN
+    FOR name IN
+        SELECT stored FROM hevo_internal.settings_to_read(history) s, unnest(s.column_names) stored
+        WHERE stored <> ALL (s.key || hevo_internal.audit_columns(s))
+          AND ARRAY[stored, hevo_internal.without_former(stored)] && excluded
+    LOOP
+        EXECUTE format('ALTER TABLE %s DROP COLUMN %I', history, name);
+        RAISE NOTICE 'dropped column "%" of history %, as it is excluded for table %', name, history, table_name;
+    END LOOP;
+END $$;
+
 -- Drops the views that use these columns, each before those that it reads. Empty if there are none.
 CREATE OR REPLACE FUNCTION hevo_internal.drop_views_script(relation regclass, columns text[]) RETURNS text
 LANGUAGE sql STABLE

@@ -133,21 +133,13 @@ RETURN ARRAY(SELECT name FROM hevo_internal.declaration_for(live) t, unnest(name
 
 -- For a table that has a new name. `former_columns` are those that the history of that name excluded.
 CREATE OR REPLACE FUNCTION hevo_internal.drop_excluded_columns(history regclass, live regclass, former_columns text[])
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    name text;
-BEGIN
-    FOR name IN
-        SELECT stored FROM hevo_internal.settings s, unnest(s.column_names) stored,
-                           regexp_replace(stored, '_former\d*$', '') original
-        WHERE s.history = drop_excluded_columns.history AND stored <> ALL (s.key || hevo_internal.audit_columns(s))
-          AND hevo_internal.owner_of(s.history) = hevo_internal.owner_of(live)
-          AND (original = ANY (former_columns) OR hevo_internal.excluded_among(ARRAY[stored, original], live) <> '{}')
-    LOOP
-        EXECUTE format('ALTER TABLE %s DROP COLUMN %I', history, name);
-        RAISE NOTICE 'dropped column "%" of history %, as it is excluded for table %', name, history, live;
-    END LOOP;
-END $$;
+RETURNS void LANGUAGE sql
+BEGIN ATOMIC
+    SELECT hevo_internal.drop_columns_excluded_for(live::text, history, former_columns || hevo_internal.excluded_among(
+               ARRAY(SELECT unnest(ARRAY[stored, hevo_internal.without_former(stored)])
+                     FROM unnest(hevo_internal.column_names(history)) stored), live))
+    WHERE hevo_internal.owner_of(history) = hevo_internal.owner_of(live);
+END;
 
 CREATE OR REPLACE FUNCTION hevo_internal.take_protections(history regclass, live regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -24,27 +24,36 @@ RETURN EXISTS (
                          WHERE present.name = ANY (source.key)) here (key)
     WHERE here.key <@ settings.key AND here.key @> settings.key);
 
--- A table that has had another history keeps out of the new one what that excluded.
+-- It excludes, and leaves untracked, what the earlier histories of the table and of its name did.
 CREATE OR REPLACE FUNCTION hevo_internal.create_followed_history(
     follow hevo_internal.follows, name text, followed hevo_internal.followed_tables, description jsonb)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     shape text := format('%I.%I', follow.schema, 'hevo_' || gen_random_uuid());
-    former_exclude text[] := (SELECT s.exclude FROM hevo_internal.readable_settings s WHERE s.id = followed.history);
-    excluded text[] := ARRAY(SELECT present.name FROM unnest(followed.columns) was
-                             JOIN hevo_internal.source_columns(description) present USING (number)
-                             WHERE was.target = ANY (former_exclude));
+    key text[] := (SELECT best FROM hevo_internal.source_keys(description) best LIMIT 1);
+    formers hevo_internal.followed_tables[] := followed || hevo_internal.former_namesakes(followed, description);
+    excluded text[] := hevo_internal.inherited_names('exclude', formers, follow.origin, description);
+    excluded_columns text[];
     history regclass;
 BEGIN
     EXECUTE format('CREATE TYPE %s AS (%s)', shape,
                    (SELECT string_agg(format('%I %s', c.name, c.declaration), ', ' ORDER BY c.number)
                     FROM hevo_internal.source_columns(description) c));
-    history := hevo.create_history(name, shape::regclass, exclude => excluded, audit => follow.audit,
-                                   key => (SELECT key FROM hevo_internal.source_keys(description) key LIMIT 1));
-    EXECUTE format('DROP TYPE %s', shape);
-    IF NOT former_exclude <@ excluded THEN
-        PERFORM hevo.alter_history(history, exclude => ARRAY(SELECT DISTINCT unnest(former_exclude || excluded)));
+    excluded_columns := ARRAY(SELECT DISTINCT c FROM unnest(excluded) path,
+                                                     hevo_internal.find_column(shape::regclass, path) c
+                              WHERE c IS NOT NULL ORDER BY 1);
+    IF key && excluded_columns THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot follow table %s: its key (%s) has a column that its former history excludes',
+                             hevo_internal.source_name(description), hevo_internal.quoted_list(key)),
+            HINT = format('To store that column, make history %s yourself with hevo.create_history.', name);
     END IF;
+    history := hevo.create_history(name, shape::regclass, key, exclude => excluded_columns, audit => follow.audit);
+    EXECUTE format('DROP TYPE %s', shape);
+    PERFORM hevo_internal.extend_settings(
+        history, excluded, hevo_internal.inherited_names('dropped_columns', formers, follow.origin, description),
+        hevo_internal.as_spelled_in(history, '{}', description,
+                                    hevo_internal.inherited_names('untracked', formers, follow.origin, description)));
     RETURN history;
 END $$;
 
@@ -130,6 +139,14 @@ BEGIN
         IF may_wait AND hevo_internal.has_new_types(followed.columns, description) THEN
             followed.awaits := '{"types": true}';
         END IF;
+    END IF;
+
+    -- A table may take a name and yet keep its own history, as when it has another key.
+    IF hevo_internal.source_name(followed.description) <> hevo_internal.source_name(description) THEN
+        PERFORM hevo_internal.extend_settings(history, hevo_internal.as_spelled_in(
+            history, followed.columns, description,
+            hevo_internal.inherited_names('exclude', hevo_internal.former_namesakes(followed, description),
+                                          follow.origin, description)), '{}', '{}');
     END IF;
 
     aligned := hevo_internal.follow_columns(history, followed.columns, description, followed.awaits IS NOT NULL);

@@ -1,24 +1,6 @@
 
 -- Compares the source's catalog with what was last seen of it: tables that come, go, or take another's name.
 
-CREATE OR REPLACE FUNCTION hevo_internal.is_same_database(one_origin text, other_origin text) RETURNS boolean
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN starts_with(one_origin, substring(other_origin FROM '.*/'));
-
--- What was known of a table's columns, numbered for the table that takes its place. That may be the same table in a
--- new publication; otherwise only the names tell.
-CREATE OR REPLACE FUNCTION hevo_internal.carried_columns(former hevo_internal.followed_tables, origin text,
-                                                         description jsonb)
-RETURNS hevo_internal.followed_column[] LANGUAGE sql STABLE
-RETURN ARRAY(
-    SELECT (present.number, was.name, was.type, was.typmod, '{}', true, was.declaration, was.target,
-            was.place)::hevo_internal.followed_column
-    FROM unnest((former).columns) was JOIN hevo_internal.source_columns(description) present
-      ON CASE WHEN (former).relation = (description ->> 'relation')::bigint
-                   AND hevo_internal.is_same_database(origin, (former).origin)
-              THEN present.number = was.number ELSE present.name = was.name END
-    WHERE was.is_published ORDER BY present.number);
-
 -- The tables that have taken the name of another with the same key. `former_name` is what that other is called
 -- now, or NULL if it is no longer published. The history of the name goes before one that has only borne it.
 CREATE OR REPLACE FUNCTION hevo_internal.successions(follow hevo_internal.follows, catalog jsonb)
@@ -75,7 +57,8 @@ BEGIN
             SELECT unnest(ARRAY[(p.heir).relation, (p.former).relation]) FROM due JOIN pairs p
               ON due.relation IN ((p.heir).relation, (p.former).relation))
         SELECT p.*, (p.heir).relation IN (SELECT relation FROM due) AS is_due,
-               (p.former).relation IN (SELECT (q.heir).relation FROM pairs q) AS former_is_heir
+               (p.former).relation IN (SELECT (q.heir).relation FROM pairs q) AS former_is_heir,
+               (p.heir).history IN (SELECT (q.former).history FROM pairs q) AS interim_goes_on
         FROM pairs p
     LOOP
         heir := pair.heir;
@@ -89,6 +72,7 @@ BEGIN
             former.awaits := jsonb_build_object(
                 'name', nullif(pair.former_name, hevo_internal.source_name(former.description)));
         ELSE
+            PERFORM hevo_internal.clear_interim_history(heir, former, pair.description) WHERE NOT pair.interim_goes_on;
             heir.history := former.history;
             heir.original_name := hevo_internal.source_name(pair.description);
             heir.description := pair.description;

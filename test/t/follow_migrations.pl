@@ -152,6 +152,7 @@ for my $replacement (alter('RENAME code TO pin'), 'CREATE TABLE copy (LIKE item 
 	is($shop->past('twin', 'a', 1) . ', ' . $shop->here('SELECT count(*) FROM twin WHERE __hevo__is_active'),
 		'10 11, 0', 'the history of the name that is gone is closed');
 	like($shop->attempt("SELECT secret FROM $_"), qr/42703/, "an excluded column stays out of $_") for qw(item spare);
+	like($shop->attempt('SELECT secret FROM twin'), qr/42703/, 'and leaves the interim history');
 
 	$shop->sync('BEGIN; ALTER TABLE item RENAME TO t; ALTER TABLE spare RENAME TO item; ALTER TABLE t RENAME TO spare;
 	             COMMIT', set('a = 3'));
@@ -160,6 +161,35 @@ for my $replacement (alter('RENAME code TO pin'), 'CREATE TABLE copy (LIKE item 
 	$shop->sync('CREATE TABLE item (id int PRIMARY KEY, a int)', 'INSERT INTO item VALUES (1, 4)');
 	is($shop->past('item', 'a', 1), '0 1 12 13 3 4', 'a name can also be taken by a later sync');
 	$shop->is_level('archive', 'id, a', 'and its former table gets a history');
+}
+
+{
+	my $columns = 'id int, a int, seen int, code text, gone text, home jsonb';
+	my $row = q{VALUES (1, 0, 0, 'hush', 'hush', '{"street": "hush", "town": "kept"}')};
+	my $shop = FollowTest->new($source, $follower,
+		tables => "CREATE TABLE item ($columns, PRIMARY KEY (id)); INSERT INTO item $row");
+	$shop->here(
+		qq{CREATE TYPE shape AS ($columns);
+		   SELECT hevo.create_history('item', 'shape', '{id}', untracked => '{seen}', exclude => '{code, home.street}');
+		   ALTER TABLE item DROP gone});
+	$shop->sync;
+	$shop->here('ALTER TABLE item RENAME home TO mine');
+	$shop->sync(alter('RENAME code TO pin'));
+	$columns =~ s/code/pin/;
+	my $active = q{SELECT to_jsonb(h)::text ~ 'hush', home FROM %s h WHERE __hevo__is_active};
+	my $remake = "DROP TABLE item; CREATE TABLE item ($columns, PRIMARY KEY (%s)); INSERT INTO item $row";
+
+	$shop->here($shop->failure(sprintf($remake, 'pin')) =~ /(ALTER TABLE.*?;)/);
+	like($shop->failure, qr/55000.*key \(pin\) has a column that its former history excludes/,
+		'an excluded column does not get in as a key');
+	$shop->sync(sprintf($remake, 'id, a'));
+	$shop->sync(set('seen = 1'));
+	is($shop->here(sprintf($active, 'item')), 'f|{"town": "kept"}', 'a table made with another key keeps exclusions');
+	is($shop->past('item', 'seen', 1), '1', 'and untracked columns');
+
+	$shop->sync("CREATE TABLE twin ($columns, PRIMARY KEY (id, seen))");
+	$shop->sync('DROP TABLE item; ALTER TABLE twin RENAME TO item', "INSERT INTO item $row");
+	is($shop->here(sprintf($active, 'twin')), 'f|{"town": "kept"}', 'as does one that brings its own history');
 }
 
 # The history's row differs from the old row that the source sends, and the other row has nothing to tell it by.
