@@ -28,7 +28,7 @@
     {% do exceptions.raise_compiler_error("The key of history " ~ history ~ " is " ~ stored['key'] | join(', ')
                                           ~ ", and cannot change. For another unique_key, make another model.") %}
   {% endif %}
-  {# A column that was dropped from the history is excluded too, and must not come back. #}
+  {# A column that was dropped from the history stays excluded, and is no difference. #}
   {% if 'exclude' in settings %}
     {% set dropped = hevo_history.query_rows('SELECT unnest(dropped_columns) FROM hevo_internal.readable_settings '
                                              ~ 'WHERE history = ' ~ hevo_history.as_literal(history) ~ '::regclass') %}

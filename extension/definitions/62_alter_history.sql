@@ -98,7 +98,10 @@ BEGIN
     new.untracked := hevo_internal.respell(old, coalesce(untracked, old.untracked), 'untracked');
     PERFORM hevo_internal.check_spelling(history, name, 'exclude', exclude) FROM unnest(exclude) name
     WHERE name <> ALL (old.exclude);
-    new.exclude := hevo_internal.respell(old, coalesce(exclude, old.exclude), 'exclude');
+    -- A dropped column stays excluded until it is added again.
+    exclude := coalesce(exclude, old.exclude);
+    exclude := exclude || ARRAY(SELECT unnest(old.dropped_columns) EXCEPT SELECT unnest(exclude) ORDER BY 1);
+    new.exclude := hevo_internal.respell(old, exclude, 'exclude');
     new.dropped_columns := ARRAY(SELECT name FROM unnest(old.dropped_columns) name WHERE name = ANY (new.exclude));
     new.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
                          ELSE hevo_internal.respell(old, coalesce(optional, old.optional), 'optional') END;

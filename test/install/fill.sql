@@ -11,7 +11,7 @@ SELECT hevo.create_history('accounts', 'staged', key => '{id}', untracked => '{s
 -- A dropped column makes attribute numbers differ after a restore.
 ALTER TABLE accounts DROP COLUMN gone;
 ALTER TABLE staged DROP COLUMN gone;
-SELECT hevo.alter_history('accounts', exclude => '{secret}');
+SELECT hevo.alter_history('accounts', exclude => '{secret, gone}'); -- as the drop itself does since 0.3.0
 INSERT INTO staged VALUES
     ('quiet',   'free', 1,    'mon', 's',  'I', '2024-01-01', NULL, NULL),
     ('quiet',   'free', 1,    'wed', 's',  'U', '2024-01-03', NULL, NULL),
