@@ -20,11 +20,38 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.without_excluded(rejected jsonb, format text, exclude text[]) RETURNS jsonb
     AS 'MODULE_PATHNAME', 'hevo_without_excluded' LANGUAGE c STABLE STRICT;
 
+-- The memo of an update may hold the values that it replaced, under each column's first name. These take the named
+-- columns and parts of columns out of them. The second runs the first as the history's owner, whose triggers may fire.
+CREATE OR REPLACE FUNCTION hevo_internal.filter_links(history regclass, names text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    settings hevo_internal.settings := (SELECT ROW(s.*)::hevo_internal.settings FROM hevo_internal.own_settings s
+                                        WHERE s.history = filter_links.history);
+    memos regclass := to_regclass(hevo_internal.memo_table(settings));
+    paths text[] := ARRAY(SELECT coalesce(c.first_name, c.name) || substr(path, length(c.name) + 1)
+                          FROM unnest(settings.column_names, settings.first_names) c (name, first_name)
+                          JOIN unnest(names) path ON starts_with(lower(path) || '.', lower(c.name) || '.'));
+BEGIN
+    IF paths <> '{}' AND memos IS NOT NULL THEN
+        EXECUTE format($query$
+            UPDATE %s SET __hevo_memo_link = hevo_internal.without_excluded(__hevo_memo_link, 'rows', $1)
+            WHERE __hevo_op_type <> 'D'
+              AND __hevo_memo_link <> hevo_internal.without_excluded(__hevo_memo_link, 'rows', $1)
+            $query$, memos)
+        USING paths;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION hevo_internal.forget_replaced_values(history regclass, names text[]) RETURNS void
+    AS 'MODULE_PATHNAME', 'hevo_forget_replaced_values' LANGUAGE c STRICT;
+
 CREATE OR REPLACE FUNCTION hevo_internal.apply_new_exclusions() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names text[] := ARRAY(SELECT unnest(NEW.exclude) EXCEPT SELECT unnest(OLD.exclude));
 BEGIN
+    PERFORM hevo_internal.forget_replaced_values(NEW.history, names);
+
     -- A reason quotes the value of the column that it blames.
     UPDATE hevo_internal.own_rejects r
     SET "row" = hevo_internal.without_excluded(r."row", coalesce(l.format, 'rows'), names),

@@ -107,6 +107,7 @@ BEGIN
                 'Loads need the key and the metadata columns. To hide one, make a view.');
         END IF;
         PERFORM hevo_internal.check_not_in_a_scope(settings, name, 'drop');
+        PERFORM hevo_internal.forget_replaced_values(settings.history, ARRAY[name]);
         -- Else the next batch that has it would add it again. Names match in any case, so another may answer to it.
         UPDATE hevo_internal.settings s
         SET exclude = array_remove(s.exclude, name) || name, dropped_columns = s.dropped_columns || name

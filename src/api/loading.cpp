@@ -5,6 +5,8 @@
 #include "catalog/tables.h"
 #include "engine/locks.h"
 #include "pg/constants.h"
+#include "pg/owner.h"
+#include "pg/sql.h"
 #include "sources/feeds/feed_decoder.h"
 #include "sources/loading/changes.h"
 #include "sources/loading/unload.h"
@@ -144,6 +146,14 @@ HEVO_FUNCTION(hevo_without_constants) {
     if (catch_to_continue([&] { query = without_constants(query); }) != nullptr)
         PG_RETURN_NULL();
     PG_RETURN_DATUM(text_datum(query));
+}
+
+HEVO_FUNCTION(hevo_forget_replaced_values) {
+    const Oid history = PG_GETARG_OID(0);
+    check_owns(history, "exclude its columns");
+    const char *names = quote_literal_cstr(c_string(printed(PG_GETARG_DATUM(1), TEXTARRAYOID)));
+    run_as_owner(history, [&] { run_sql(psprintf("SELECT hevo_internal.filter_links($1, %s)", names), history); });
+    PG_RETURN_VOID();
 }
 
 HEVO_FUNCTION(hevo_without_excluded) {

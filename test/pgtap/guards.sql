@@ -195,6 +195,11 @@ SELECT throws_like(changes(2, $$1 id, 'pro' plan, 'secret' tax_id$$), '"tax_id"%
 SELECT run(changes(2, $$1 id, 'pro' plan, 'secret' "SSN"$$));
 SELECT is(active(), '1 pro', 'or under its own');
 SELECT lives_ok($$SELECT hevo.alter_history('h', evolve => true)$$, 'it may be untracked and excluded at once');
+SELECT hevo.alter_history('h', exclude => '{card}');
+SELECT is(exclude, '{card, ssn}', 'a new list of exclusions keeps it') FROM hevo.histories;
+SELECT hevo.alter_history('h', exclude => '{}');
+SELECT run(changes(2, $$1 id, 'pro' plan, 'secret' ssn$$));
+SELECT is(active(), '1 pro', 'as does an empty one');
 ALTER TABLE h ADD ssn text;
 SELECT run(changes(3, $$1 id, 'pro' plan, 'known' ssn$$));
 SELECT is(active(), '1 pro known', 'adding it by hand lets it in');
@@ -214,6 +219,30 @@ SELECT hevo.alter_history('h', exclude => '{home.street}');
 ALTER TABLE h DROP ssn;
 SELECT is(count(*), 3::bigint, 'until they are excluded or dropped')
 FROM hevo.rejects r WHERE r::text !~ 'secret' AND r::text ~ 'kept';
+
+SELECT renew('id text, plan text, pin text, card text, home jsonb');
+SELECT run(changes(1, quote_literal('{"object": "event", "type": "customer.updated", "created": 1704067200, "data": {
+    "object": {"object": "customer", "id": "c", "plan": "pro", "pin": "1", "card": "2", "home": {}},
+    "previous_attributes": {"plan": "free", "pin": "secret", "card": "secret",
+                            "home": {"street": "secret", "town": "kept"}}}}') || '::jsonb', $$, format => 'stripe'$$));
+SELECT hevo_internal.memo_table(s) AS memos FROM hevo_internal.settings_to_read('h') s \gset
+ALTER TABLE h RENAME pin TO code;
+ALTER TABLE h DROP code;
+SELECT is(__hevo_memo_link - 'home', '{"plan": "free", "card": "secret"}',
+          'the values that a Stripe event replaced go with their column') FROM :memos;
+ALTER TABLE h RENAME home TO house;
+CREATE FUNCTION expect_owner() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    ASSERT current_user = 'other';
+    RETURN NULL;
+END $$;
+GRANT CREATE ON SCHEMA public TO other;
+ALTER TABLE h OWNER TO other;
+CREATE TRIGGER owners_code AFTER UPDATE ON :memos EXECUTE FUNCTION expect_owner();
+SELECT hevo.alter_history('h', exclude => '{card, house.street}');
+SELECT is(__hevo_memo_link, '{"plan": "free", "home": {"town": "kept"}}',
+          'or when they are excluded, with the rights of the owner') FROM :memos;
+SELECT is_empty($$SELECT * FROM hevo.verify('h')$$, 'which leaves the history sound');
 
 SELECT renew('id integer, pin text, home jsonb', $$, exclude => '{pin, home.street}'$$);
 SELECT run(changes(1, $$1 id, '1' pin, '{"street": "x"}'::jsonb home$$));
