@@ -59,6 +59,15 @@ class OneObject(GuardTest):
         self.sql("TRUNCATE h")
         self.assertEqual(self.load("wal2json", self.of("shop.c")).versions_added, 1)
 
+    def test_a_table_is_forgotten_with_the_last_load_that_may_have_brought_it(self):
+        first = self.load("wal2json", self.of("shop.a")).load_id
+        second = self.load("wal2json", self.of("shop.a", 2)).load_id
+        self.sql("SELECT hevo.unload('h', %s)", first)
+        self.assert_refused('fed from "shop.a"', "wal2json", self.of("shop.b", 3))
+        self.sql("SELECT hevo.unload('h', %s)", second)
+        self.assertEqual(self.load("wal2json", self.of("shop.b", 3)).versions_added, 1)
+        self.assert_refused('fed from "shop.b"', "wal2json", self.of("shop.a", 4))
+
     def test_a_table_counts_only_once_a_row_of_it_is_loaded(self):
         self.assertEqual(self.load("wal2json", wal2json("I", {"other": 1}, table="a")).rejected, 1)
         self.sql("SELECT hevo.versions(NULL::h, query => %s, format => 'wal2json')",

@@ -1,5 +1,6 @@
 #include "sources/feeds/object_filter.h"
 
+#include "catalog/load_log.h"
 #include "catalog/tables.h"
 #include "pg/text.h"
 
@@ -109,6 +110,25 @@ void ObjectFilter::remember(const History &history, LoadId load) const {
     row.set_int64("load_id", load);
     row.set("names", text_array(added));
     row.insert();
+}
+
+// Only the first load to bring an object is recorded, so any later one may have brought it too.
+void ObjectFilter::forget_unloaded(const History &history) {
+    Vector<LoadId> standing = make_vector<LoadId>();
+    PushActiveSnapshot(GetLatestSnapshot());
+    read_loads(history, [&](const PastLoad &load) {
+        if (load.unloaded)
+            standing.remove_if([&](LoadId id) { return id == *load.unloaded; });
+        else if (load.oldest)
+            standing.push(load.id);
+    });
+    PopActiveSnapshot();
+    const LoadId last = standing.empty() ? kNoLoad : standing.back();
+    PrivateScan scan("objects", {{"history", F_UUID_EQ, history.id_datum()},
+                                 {"load_id", F_INT8GT, Int64GetDatum(last), BTGreaterStrategyNumber}});
+    while (scan.next() != nullptr)
+        scan.remove_current();
+    scan.close();
 }
 
 // A table's own name may hold a comma or a star.

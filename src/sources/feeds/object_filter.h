@@ -17,6 +17,8 @@ public:
     // Reads which objects the history has taken before, and adds those of this batch.
     void recall(const History &history);
     void remember(const History &history, LoadId load) const;
+    // For when an unload has been logged. Keeps those that a standing load may have brought.
+    static void forget_unloaded(const History &history);
 
     bool picks(std::string_view schema, std::string_view name);
     // The same, for a message that will be refused, and so must not decide what the batch is about.

@@ -10,6 +10,7 @@
 #include "engine/merge.h"
 #include "engine/scans.h"
 #include "engine/writer.h"
+#include "sources/feeds/object_filter.h"
 
 namespace hevo {
 namespace {
@@ -134,6 +135,7 @@ LoadEntry unload(Oid history_table, LoadId load, bool force) {
         keep_in_use(history, [&] { tally = take_back(history, load, past, entry.started_at, progress); });
     entry.finish(tally);
     log_load(history, entry);
+    ObjectFilter::forget_unloaded(history);
     progress.finish();
     return entry;
 }
