@@ -43,6 +43,16 @@ $shop->here('DROP TABLE shelf CASCADE');
 $shop->sync;
 like($shop->past('other', 'stock', 1), qr/20 21 22$/, 'and nothing is lost by that');
 
+$shop->here(q{CREATE FUNCTION tenant() RETURNS trigger LANGUAGE plpgsql
+              AS 'BEGIN PERFORM current_setting(''app.tenant''); RETURN NULL; END';
+              CREATE CONSTRAINT TRIGGER tenant AFTER INSERT ON other INITIALLY DEFERRED
+              FOR EACH ROW EXECUTE FUNCTION tenant()});
+like($shop->failure(restock(23, 24, 22)), qr/^(?!.*WARNING).*42704.*recopy => true/s,
+	'as does one whose error has the code of a missing publication');
+$shop->here('DROP FUNCTION tenant CASCADE');
+$shop->sync;
+like($shop->past('other', 'stock', 1), qr/22 23 24 22$/, 'with no change given up');
+
 my %past_limit = (
 	'maintenance_work_mem = 1024' => q{FOR i IN 1..1200 LOOP UPDATE item SET note = repeat('x', 1000) || i; END LOOP},
 	'temp_file_limit = 0' => q{FOR i IN 1..20 LOOP UPDATE item SET note = repeat('x', 1000000 * (20 - i) / 10); END LOOP});

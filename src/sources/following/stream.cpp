@@ -58,7 +58,7 @@ Stream::End Stream::load(XLogRecPtr target, TimestampTz deadline) {
     connection_.expect_answer();
     for (bool is_done = false; !is_done && end_.cause == End::Cause::Reached;) {
         if (ErrorData *error = catch_lasting_error([&] { is_done = gather(target, deadline); })) {
-            end_ = {End::Cause::Failed, nullptr, error};
+            end_ = {End::Cause::NotReceived, nullptr, error};
             is_broken_ = true;
         }
         commit();
@@ -366,7 +366,7 @@ void Stream::load_transactions() {
             follow_.checkpoint = goal;
             loaded += step;
         } else if ((step /= 2) == 0) {
-            end_ = {End::Cause::Failed, table, error};
+            end_ = {End::Cause::NotLoaded, table, error};
             return;
         }
     }

@@ -16,12 +16,13 @@ public:
             CatalogIsOld,   // a change came from after DDL that the catalog does not show
             MigrationIsDue, // a change came from after the migration that the table awaits
             TableIsStopped, // a change came from after a migration that the table has a problem with
-            Failed,         // the next transaction cannot be received or loaded; the table may be unknown
+            NotReceived,    // the next transaction cannot be received
+            NotLoaded,      // or cannot be loaded; the table may be unknown
         };
 
         Cause cause = Cause::Reached;
         const FollowedTable *table = nullptr;
-        ErrorData *error = nullptr; // for Failed
+        ErrorData *error = nullptr; // for the last two
     };
 
     // Begins at the follow's checkpoint, on a replication connection that is open. The tables are of that catalog.

@@ -248,18 +248,16 @@ bool Sync::has_reached(const Stream::End &end) {
         ready_.push(end.table->relation);
     if (end.cause == Cause::TableIsStopped)
         end.table->raise_problem();
-    if (end.cause == Cause::Failed)
+    // The source looks the publication up as it was at each change, so nothing can get it past this.
+    if (end.cause == Cause::NotReceived && end.error->sqlerrcode == ERRCODE_UNDEFINED_OBJECT)
+        gap_ = "the publication had another name for a while";
+    else if (end.error != nullptr)
         give_up_changes(end.table, end.error);
     return end.cause == Cause::Reached;
 }
 
 // Those of one table or, with nullptr, of all. Stops the sync instead if that is for the user to decide.
 void Sync::give_up_changes(const FollowedTable *table, ErrorData *error) {
-    // The source looks the publication up as it was at each change, so nothing can get it past this.
-    if (table == nullptr && error->sqlerrcode == ERRCODE_UNDEFINED_OBJECT) {
-        gap_ = "the publication had another name for a while";
-        return;
-    }
     if (!may_give_up_changes_) {
         error->hint =
             psprintf("%s%sTo give the change up instead, which leaves a gap, call hevo.sync with recopy => true.",
