@@ -75,7 +75,11 @@ LoadEntry Intake::run(const Scope *scope, Callback<Tally &> read_and_merge) {
     // Only now is it known whether the batch has anything but repeats.
     if (const std::optional<Control> control = reader_->lacking_control(); control && entry_.oldest)
         refuse_lacking_control(*history_, *source_, *control);
+    if (has_staged_rows() && (entry_.oldest || entry_.rejected > 0))
+        check_no_former_names(*history_, *source_);
     if (request_.preview == nullptr) {
+        if (has_staged_rows())
+            carry_over_exclusions(*history_, entry_);
         report_columns(*history_, *request_.source, entry_.columns_added, entry_.columns_missing);
         repeats_.log(*history_, entry_.id);
         // Where several histories are attached to one table, most batches are for the others.

@@ -1,5 +1,7 @@
 #include "sources/loading/lacking_columns.h"
 
+#include "sources/rows/row_decoder.h"
+
 namespace hevo {
 namespace {
 
@@ -124,6 +126,25 @@ void refuse_lacking_control(const History &history, const Source &source, Contro
             errhint("Stage that column, even as NULL. Or name another with hevo.alter_history, where %s => '' means "
                     "none.",
                     setting));
+}
+
+void check_no_former_names(const History &history, const Source &source) {
+    const Vector<const Column *> renamed = columns_under_first_names(history, source);
+    if (renamed.empty())
+        return;
+    const Column &column = *renamed[0];
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+            errmsg("column \"%s\" of %s has been renamed to \"%s\" in history %s", column.first_name, source.name(),
+                   column.name, history.name),
+            errdetail("Only rows that were loaded before may come under the former name."),
+            errhint("Stage it AS %s, with a query. If it is another column by now, add it to the history first.",
+                    quote_identifier(column.name)));
+}
+
+void carry_over_exclusions(const History &history, LoadEntry &entry) {
+    if (!history.excluded.empty() && entry.columns_excluded.empty() && !entry.columns_missing.empty() &&
+        entry.versions_added == 0)
+        entry.columns_excluded = columns_last_excluded(history);
 }
 
 void check_no_renamed_exclusion(const History &history, const Source &source, const LoadEntry &entry) {

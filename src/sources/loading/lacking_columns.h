@@ -31,8 +31,14 @@ private:
 // For a batch of changes without the history's op_column or sequence_column.
 [[noreturn]] void refuse_lacking_control(const History &history, const Source &source, Control control);
 
+// For a batch that has more than repeats: a name that a renamed column has given up may mean another column by now.
+void check_no_former_names(const History &history, const Source &source);
+
 // An excluded column that the source has renamed would be stored from now on. Comes before the rows are read.
 void check_no_renamed_exclusion(const History &history, const Source &source, const LoadEntry &entry);
+
+// A batch of bare deletes does not tell which columns the source has, so the next is compared with the one before it.
+void carry_over_exclusions(const History &history, LoadEntry &entry);
 
 // Comes before the load is logged.
 void report_lacking_columns(const History &history, const Source &source, Names added, Names missing);

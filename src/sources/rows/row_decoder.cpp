@@ -60,10 +60,18 @@ void match_columns(const History &history, const Source &source, Matching &match
         }
 }
 
+// A batch from before a column was renamed may be sent again.
+Names present_names(const History &history, const Source &source) {
+    const Names staged = column_names_of(source.layout());
+    for (const Column *column : columns_under_first_names(history, source))
+        staged[find_name(staged, column->first_name)] = column->name;
+    return staged;
+}
+
 Matching match(const History &history, const Source &source) {
     const Oid tracked = source.tracked_table();
     const Names staged =
-        OidIsValid(tracked) ? names_in_history(history, tracked, source.layout()) : column_names_of(source.layout());
+        OidIsValid(tracked) ? names_in_history(history, tracked, source.layout()) : present_names(history, source);
     Matching matching{staged, make_array<int>(history.columns.size(), kNone), {}, make_array<bool>(staged.size())};
     match_controls(history, source, matching);
     match_columns(history, source, matching);
@@ -100,6 +108,23 @@ Names excluded_among(const History &history, Names staged) {
 }
 
 } // namespace
+
+Vector<const Column *> columns_under_first_names(const History &history, const Source &source) {
+    const Names staged = column_names_of(source.layout());
+    Vector<const Column *> found = make_vector<const Column *>();
+    for (const Column &column : history.columns) {
+        const char *first = column.first_name;
+        if (same_name(first, column.name) || find_name(staged, column.name) != kNone ||
+            find_name(history.column_names, first) != kNone || find_name(history.ignored, first) != kNone)
+            continue;
+        // Two columns may have had that name, one after the other.
+        if (const int position = find_name(staged, first); position != kNone) {
+            staged[position] = nullptr;
+            found.push(&column);
+        }
+    }
+    return found;
+}
 
 void check_holds_no_versions(const Source &source) {
     for (const char *name : column_names_of(source.layout()))

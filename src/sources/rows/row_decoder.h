@@ -13,6 +13,9 @@ struct Matching {
     Span<bool> is_used;
 };
 
+// The renamed columns that a batch has only under the names that they began with. It is read as if it had the new ones.
+Vector<const Column *> columns_under_first_names(const History &history, const Source &source);
+
 // Loading a version as an event would lose its end.
 void check_holds_no_versions(const Source &source);
 
