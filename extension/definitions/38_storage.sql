@@ -100,8 +100,8 @@ CREATE OR REPLACE FUNCTION hevo_internal.guard_restored_history() RETURNS event_
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM hevo_internal.watch_table(tgrelid, right(tgname, 32)::uuid)
-    FROM pg_event_trigger_ddl_commands() command JOIN pg_trigger t ON t.oid = command.objid
-    WHERE tgfoid = 'hevo_internal.truncated()'::regprocedure AND tgnargs = 0 AND tgname ~ '_[0-9a-f]{32}$';
+    FROM pg_trigger WHERE oid = ANY (ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands()))
+      AND tgfoid = 'hevo_internal.truncated()'::regprocedure AND tgnargs = 0 AND tgname ~ '_[0-9a-f]{32}$';
 END $$;
 
 -- Gives a memo table the columns that came after 0.1.0, if it has room. See also src/catalog/history.h.

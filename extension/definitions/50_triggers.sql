@@ -54,8 +54,8 @@ DECLARE
 BEGIN
     FOR fed IN
         SELECT split_part(encode(tgargs, 'escape'), '\000', 1)::uuid
-        FROM pg_event_trigger_ddl_commands() command JOIN pg_trigger t ON t.oid = command.objid
-        WHERE tgfoid IN ('hevo_internal.load_inserted()'::regprocedure, 'hevo_internal.record_changes()'::regprocedure)
+        FROM pg_trigger WHERE oid = ANY (ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands()))
+          AND tgfoid IN ('hevo_internal.load_inserted()'::regprocedure, 'hevo_internal.record_changes()'::regprocedure)
           AND tgnargs > 0
     LOOP
         PERFORM hevo_internal.check_owns(hevo_internal.find_history(fed), 'feed it by trigger');

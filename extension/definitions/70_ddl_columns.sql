@@ -134,7 +134,7 @@ DECLARE
 BEGIN
     FOR settings IN
         SELECT * FROM hevo_internal.own_settings
-        WHERE history IN (SELECT objid FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table')
+        WHERE history = ANY (ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table'))
           AND (long_key OR has_erasures) AND id_strategy = 'fields'
     LOOP
         CONTINUE WHEN NOT EXISTS (
@@ -193,7 +193,7 @@ DECLARE
 BEGIN
     FOR settings IN
         SELECT * FROM hevo_internal.own_settings
-        WHERE history IN (SELECT objid FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table')
+        WHERE history = ANY (ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table'))
     LOOP
         memos := to_regclass(hevo_internal.memo_table(settings));
         unknown := hevo_internal.unknown_columns(settings);
