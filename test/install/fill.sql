@@ -84,3 +84,17 @@ CREATE TABLE migrated (id integer PRIMARY KEY, plan text);
 SELECT hevo.track(hevo.create_history('before_migration', 'migrated'), 'migrated');
 ALTER TABLE migrated RENAME id TO number;
 \endif
+
+\if :since_0_3
+RESET ROLE;
+CREATE SCHEMA shop AUTHORIZATION keeper;
+SET ROLE keeper;
+CREATE TABLE shop.sales (id integer PRIMARY KEY, plan text, secret text) PARTITION BY RANGE (id);
+CREATE TABLE shop.early_sales PARTITION OF shop.sales FOR VALUES FROM (0) TO (100);
+SELECT history FROM hevo.track_schema('shop', 'public', exclude => '{*.secret}');
+INSERT INTO shop.sales VALUES (1, 'free', 's'), (2, 'free', 's');
+CREATE VIEW shop.plans AS SELECT plan, count(*) AS sales FROM shop.sales GROUP BY plan;
+SELECT hevo.derive('plans', 'TABLE shop.plans', '{plan}'), pg_sleep(0.001);
+-- This leaves it stale.
+UPDATE shop.sales SET plan = 'pro' WHERE id = 2;
+\endif

@@ -73,3 +73,28 @@ BEGIN
     ASSERT ARRAY(SELECT id FROM before_migration) = '{7}', 'lost a tracked column''s rename';
 END $$;
 \endif
+
+SELECT to_regnamespace('shop') IS NOT NULL AS filled_since_0_3 \gset
+\if :filled_since_0_3
+CREATE TABLE shop.refunds (id integer PRIMARY KEY, secret text);
+CREATE TABLE shop.late_sales PARTITION OF shop.sales DEFAULT;
+INSERT INTO shop.refunds VALUES (1, 's');
+INSERT INTO shop.sales VALUES (100, 'pro', 's');
+DO $$
+BEGIN
+    ASSERT (SELECT NOT to_jsonb(r) ? 'secret' FROM refunds r), 'lost a tracked schema or its exclusions';
+    PERFORM hevo.refresh('plans');
+    ASSERT ARRAY(SELECT plan || sales FROM plans ORDER BY plan, __hevo__valid_from) = '{free2, free1, pro1, pro2}',
+        'lost a derived history''s query, or what had changed since its refresh';
+    PERFORM hevo.revert(transaction_id) FROM hevo.trail() WHERE history = 'sales'::regclass AND change = 'update';
+    ASSERT (SELECT plan FROM shop.sales WHERE id = 2) = 'free', 'lost the trail';
+END $$;
+BEGIN;
+SELECT hevo.travel_to(min(__hevo__valid_from)) FROM sales;
+DO $$
+BEGIN
+    ASSERT ARRAY(SELECT plan || sales FROM shop.plans) = '{free2}', 'lost a history''s coverage';
+END $$;
+COMMIT;
+DROP TABLE shop.refunds, refunds, shop.late_sales;
+\endif

@@ -124,7 +124,7 @@ is( $node->safe_psql(
 new_database();
 run_script(dump_to('most.sql', '--exclude-table=keyless', '--exclude-table=adopted'));
 is($node->safe_psql('restored', q{SELECT string_agg(history::text, ' ' ORDER BY history::text) FROM hevo.histories}),
-	'accounts before_migration copies customers kept received replicated scoped skewed tracked',
+	'accounts before_migration copies customers kept plans received replicated sales scoped skewed tracked',
 	'leaving histories out of a dump does not harm the others');
 
 like(error_of('DROP EXTENSION hevo_history'), qr/other objects depend on it/, 'DROP EXTENSION is refused');
