@@ -265,6 +265,14 @@ BEGIN ATOMIC
     ON CONFLICT DO NOTHING;
 END;
 
+-- For a table that becomes a partition, before it leaves the history that it had meanwhile.
+CREATE OR REPLACE FUNCTION hevo_internal.absorb_partition(root regclass, partition regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM hevo_internal.drop_excluded_columns(hevo_internal.schema_history_of(partition), root, s.exclude)
+    FROM hevo_internal.settings s WHERE s.history = hevo_internal.schema_history_of(root);
+END $$;
+
 -- For a partition that has been detached. If it had a history before it was attached, it goes on in that.
 CREATE OR REPLACE FUNCTION hevo_internal.release_partition(parent regclass, partition regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

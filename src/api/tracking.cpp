@@ -77,6 +77,8 @@ HEVO_FUNCTION(hevo_record_changes) {
     Relation table = trigger->tg_relation;
     auto *capture = static_cast<Capture *>(fcinfo->flinfo->fn_extra);
     if (capture == nullptr) {
+        if (is_partition_being_restored(table))
+            return 0;
         check_not_restoring_data(table);
         const Tracking tracking = tracking_of(*trigger);
         fcinfo->flinfo->fn_extra = capture =

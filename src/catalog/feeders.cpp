@@ -41,4 +41,9 @@ void check_not_restoring_data(Relation source) {
                 errhint("Restore data alone with --disable-triggers."));
 }
 
+// The partition's own triggers, among them ours for TRUNCATE, always come after its rows.
+bool is_partition_being_restored(Relation leaf) {
+    return leaf->rd_rel->relispartition && !leaf->trigdesc->trig_truncate_before_statement && settings::is_restoring();
+}
+
 } // namespace hevo

@@ -20,5 +20,7 @@ inline void run_as_feeder(Oid history, Relation source, Work work) {
 void note_late_settings();
 // Comes before a trigger feeds a history, and refuses the latter.
 void check_not_restoring_data(Relation source);
+// A parallel restore can make a table's row triggers before it fills the partitions, whose history it brings as well.
+bool is_partition_being_restored(Relation leaf);
 
 } // namespace hevo

@@ -242,6 +242,15 @@ class TrackedSchema(DatabaseTest):
         self.assertNotIn("number", self.columns("past.one"))
         self.assertEqual(self.versions("one", "id, __hevo__is_active"), [(1, False), (1, True)])
 
+    def test_a_table_that_becomes_a_partition_leaves_no_excluded_value_behind(self):
+        self.track("CREATE TABLE cards (id integer PRIMARY KEY, number text, bank text) PARTITION BY LIST (id)",
+                   "{cards.number}")
+        self.commit("CREATE TABLE one (LIKE cards INCLUDING ALL)", "INSERT INTO one VALUES (1, 'hush', 'old')",
+                    "UPDATE one SET bank = 'new'; ALTER TABLE cards ATTACH PARTITION one FOR VALUES IN (1)")
+        self.assertEqual(self.columns("past.one"), ["id", "bank"])
+        self.assertEqual(self.versions("one", "bank, __hevo__is_active"), [("old", False)])
+        self.assertEqual(self.versions("cards", "bank, __hevo__is_active"), [("new", True)])
+
     def test_a_column_that_outlives_its_type_becomes_text(self):
         for drop in ["ALTER TABLE shirts DROP size; DROP TYPE size", "DROP TYPE size CASCADE",
                      "DROP TABLE shirts; DROP TYPE size", "DROP SCHEMA app CASCADE"]:
@@ -336,16 +345,15 @@ class TrackedSchema(DatabaseTest):
         with self.assertRaises(psycopg2.errors.SerializationFailure):
             other.execute("CREATE TABLE app.later (id integer PRIMARY KEY); COMMIT")
 
-    def restore(self, *options, private_rows_last=False):
-        """Goes on in a restored copy of the database."""
+    def restore(self, *options, comes_last=lambda item: False):
+        """Goes on in a restored copy of the database. A parallel restore may put off any item, as `comes_last` does."""
         server = connect()
         self.addCleanup(server.connection.close)
         server.execute("CREATE DATABASE restored_schema")
         self.addCleanup(server.execute, "DROP DATABASE restored_schema WITH (FORCE)")
         dump = subprocess.check_output(["pg_dump", "-Fc", *options, self.cursor.connection.info.dbname])
         items = subprocess.check_output(["pg_restore", "--list"], input=dump).splitlines(keepends=True)
-        if private_rows_last:
-            items.sort(key=lambda item: b"TABLE DATA hevo_internal" in item and b"memory_" not in item)
+        items.sort(key=comes_last)
         with tempfile.NamedTemporaryFile(buffering=0) as archive, tempfile.NamedTemporaryFile(buffering=0) as order:
             archive.write(dump)
             order.write(b"".join(items))
@@ -365,9 +373,16 @@ class TrackedSchema(DatabaseTest):
 
     def test_a_parallel_restore_may_bring_the_settings_after_the_triggers(self):
         self.track()
-        self.restore(private_rows_last=True)
+        self.restore(comes_last=lambda item: b"TABLE DATA hevo_internal" in item and b"memory_" not in item)
         self.commit("UPDATE users SET login = 'anne'")
         self.assertEqual(self.versions("users", "login"), [("ann",), ("anne",)])
+
+    def test_a_parallel_restore_may_fill_a_partition_after_its_table_has_triggers(self):
+        self.track("""CREATE TABLE cards (id integer PRIMARY KEY) PARTITION BY LIST (id);
+                      CREATE TABLE one PARTITION OF cards DEFAULT; INSERT INTO cards VALUES (1)""", "{}")
+        self.restore(comes_last=lambda item: any(
+            words in item for words in (b"TABLE DATA app one", b"TRIGGER app one", b"TABLE DATA past cards")))
+        self.assertEqual(self.versions("cards", "id, __hevo__is_active"), [(1, True)])
 
     def test_a_dump_of_the_schema_alone_goes_on(self):
         self.track()

@@ -334,8 +334,8 @@ Oid requester_for(Oid history, Span<const Tracking> migrated) {
 }
 
 // A restore alters both tables while the history is incomplete, so nothing opens it unless there is a difference.
-// Returns whether it has altered the history.
-bool mirror(const Tracking &tracking, Snapshot earlier, Span<const Tracking> migrated) {
+// `altered` are the tables of the migration. Returns whether it has altered the history.
+bool mirror(const Tracking &tracking, Snapshot earlier, Span<const Oid> altered, Span<const Tracking> migrated) {
     // What another transaction does to the history while we wait counts as done by hand in this migration.
     LockRelationOid(tracking.history, AccessShareLock);
     const std::optional<Definition> live = Definition::of(tracking.live, earlier);
@@ -353,8 +353,11 @@ bool mirror(const Tracking &tracking, Snapshot earlier, Span<const Tracking> mig
     const Oid requester = requester_for(tracking.history, migrated);
     const Columns live_columns = columns_of(tracking.live, earlier);
     const Columns stored = columns_of(tracking.history, earlier);
-    if (has_new_values(tracking.live, earlier, live_columns.added()) ||
-        has_new_values(tracking.history, earlier, stored.added()))
+    // Another transaction may have given the other table a new file meanwhile, as a parallel restore does.
+    const bool is_live_altered = std::count(migrated.begin(), migrated.end(), tracking) > 0;
+    const bool is_history_altered = std::count(altered.begin(), altered.end(), tracking.history) > 0;
+    if ((is_live_altered && has_new_values(tracking.live, earlier, live_columns.added())) ||
+        (is_history_altered && has_new_values(tracking.history, earlier, stored.added())))
         reread_at_flush(tracking, requester);
     const bool has_altered =
         (live_columns.differ() || stored.differ()) && Migration(tracking, live_columns, stored, earlier).run(requester);
@@ -386,7 +389,7 @@ void mirror_all(Vector<Oid> &tables, Snapshot earlier) {
     remove_repeats(tables);
     mirror_tracked_schemas(tables, earlier);
     for (int i = 0; i < trackings.size(); i++)
-        if (const Tracking tracking = trackings[i]; mirror(tracking, earlier, migrated))
+        if (const Tracking tracking = trackings[i]; mirror(tracking, earlier, tables, migrated))
             add_trackings(trackings, trackings_into(tracking.history)); // other tables may feed it too
 }
 

@@ -133,6 +133,11 @@ void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier) {
         call_privileged("settle_schema_tables", {as_array(concerned), as_array(arrived), as_array(made)});
 }
 
+void note_attached_partition(Oid root, Oid partition) {
+    if (has_schema_history(partition))
+        call_privileged("absorb_partition", {ObjectIdGetDatum(root), ObjectIdGetDatum(partition)});
+}
+
 void note_detached_partition(Oid parent, Oid partition) {
     if (!may_have_tracked_schemas() || !is_tracked_schema(get_rel_namespace(partition)))
         return;

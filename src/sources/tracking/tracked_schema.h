@@ -18,6 +18,8 @@ bool has_schema_history(Oid table);
 // For tables that a migration made or altered: tracks the new ones, and lets histories follow names and owners.
 void mirror_tracked_schemas(Span<const Oid> tables, Snapshot earlier);
 
+// The history that the table has had so far loses the columns that are excluded for the one that it joins.
+void note_attached_partition(Oid root, Oid partition);
 // The partition is a table of its own from now on, with the exclusions of the one that it has left.
 void note_detached_partition(Oid parent, Oid partition);
 

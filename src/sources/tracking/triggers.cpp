@@ -260,6 +260,8 @@ void after_attaching(Oid parent, Oid partition) {
     const Span<const Tracking> trackings = trackings_over(parent);
     if (trackings.empty())
         return;
+    for (const Tracking &tracking : trackings)
+        note_attached_partition(tracking.live, partition);
     for (const Oid member : table_tree(partition, NoLock))
         for (const Tracking &own : trackings_of_table(member))
             stop_tracking(own, owner_of(member));
