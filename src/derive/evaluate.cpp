@@ -12,7 +12,7 @@ using Kind = Operator::Kind;
 
 const char *leading(ColumnSet columns) {
     SqlList list;
-    list.add(columns);
+    add_names(list, columns);
     return list.empty() ? "" : psprintf("%s, ", list.sql());
 }
 
@@ -62,7 +62,7 @@ const char *then_by(const char *first, const char *second) {
 
 const char *row_text(ColumnSet columns) {
     SqlList list;
-    list.add(columns);
+    add_names(list, columns);
     return psprintf("ROW(%s)::text COLLATE \"C\"", list.sql());
 }
 
@@ -303,7 +303,7 @@ const char *Evaluator::noted_rows(const Scan &scan, const char *relation, Column
 const char *Evaluator::extend(const Extend &extend, const Region &region) {
     const char *input = rows(extend.input(), region);
     SqlList list;
-    list.add(extend.needed & extend.input().columns);
+    add_names(list, extend.needed & extend.input().columns);
     // A query with a set in its select list is never merged into another.
     for (const auto &[column, value] : extend.definitions)
         if (extend.needed.has(column))
@@ -509,7 +509,7 @@ const char *distinct_values(Stages &stages, const char *input, ColumnSet groups,
 const char *Evaluator::group(const Group &group, const Region &region) {
     const char *input = rows(group.input(), region);
     SqlList list;
-    list.add(group.needed & group.groups);
+    add_names(list, group.needed & group.groups);
     bool has_measures = true;
     for (const Aggregate &aggregate : group.aggregates) {
         if (!group.needed.has(aggregate.column))
@@ -579,7 +579,7 @@ const char *Evaluator::window(const Window &window, const Region &region) {
     const char *over = psprintf("OVER (PARTITION BY %ssince, until %s%s %s)", leading(window.partition),
                                 *order != '\0' ? "ORDER BY " : "", order, window.frame);
     SqlList list;
-    list.add(window.needed & columns);
+    add_names(list, window.needed & columns);
     for (const Definition &function : window.functions)
         if (window.needed.has(function.column))
             list.add("%s %s AS %s", function.value.sql, over, name_of(function.column));

@@ -28,27 +28,9 @@ const char *name_of(ColumnId column) {
     return psprintf("__c%d", column);
 }
 
-void SqlList::add(const char *format, ...) {
-    if (!empty())
-        appendStringInfoString(&text_, separator_);
-    for (;;) {
-        va_list arguments;
-        va_start(arguments, format);
-        const int lacking = appendStringInfoVA(&text_, format, arguments);
-        va_end(arguments);
-        if (lacking == 0)
-            return;
-        enlargeStringInfo(&text_, lacking);
-    }
-}
-
-void SqlList::add(ColumnSet columns) {
+void add_names(SqlList &list, ColumnSet columns) {
     for (const ColumnId column : columns.list())
-        add("%s", name_of(column));
-}
-
-const char *type_name(Oid type, int32 typmod) {
-    return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+        list.add("%s", name_of(column));
 }
 
 const char *collate_clause(Oid collation) {

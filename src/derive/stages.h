@@ -5,6 +5,7 @@
 #include "derive/plan.h"
 #include "pg/guard.h"
 #include "pg/progress.h"
+#include "read/sql_text.h"
 
 extern "C" {
 #include "utils/queryenvironment.h"
@@ -17,23 +18,8 @@ void with_plan_syntax(Work work);
 
 // The name of a column in a select list. In an expression, $7 finds the column that has this name.
 const char *name_of(ColumnId column);
+void add_names(SqlList &list, ColumnSet columns);
 
-// Text with a separator between its items.
-class SqlList {
-public:
-    explicit SqlList(const char *separator = ", ") : separator_(separator) { initStringInfo(&text_); }
-
-    void add(const char *format, ...) pg_attribute_printf(2, 3);
-    void add(ColumnSet columns);
-    bool empty() const { return text_.len == 0; }
-    const char *sql(const char *if_empty = "") const { return empty() ? if_empty : text_.data; }
-
-private:
-    const char *separator_;
-    StringInfoData text_{};
-};
-
-const char *type_name(Oid type, int32 typmod = -1);
 const char *collate_clause(Oid collation); // empty for none
 const char *operator_name(Oid oid);        // OPERATOR(pg_catalog.=)
 const char *time_literal(Time time);

@@ -285,11 +285,11 @@ const Stage &Sweep::finish() {
 
 const Stage &sweep(Stages &stages, const char *sql, ColumnSet groups, Span<const Combination> measures) {
     SqlList order;
-    order.add(groups);
+    add_names(order, groups);
     order.add("since");
     SqlList list;
     list.add("since, until");
-    list.add(groups);
+    add_names(list, groups);
     for (const Combination &measure : measures)
         list.add("%s", measure.column);
     for (;;) {

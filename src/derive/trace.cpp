@@ -143,7 +143,7 @@ Changes Tracer::extend(const Extend &extend, ColumnSet wanted) {
         return {};
     ColumnSet columns = input.columns & wanted;
     SqlList list;
-    list.add(columns);
+    add_names(list, columns);
     for (const Definition &definition : extend.definitions) {
         if (wanted.has(definition.column) && is_traceable(columns_, extend, definition) &&
             definition.value.uses.is_within(input.columns)) {

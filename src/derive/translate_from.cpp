@@ -165,7 +165,7 @@ Result Translator::source_of(const char *call, Span<ColumnType> types, ColumnSet
         if (OidIsValid(types[i].oid))
             columns[i] = present.push(columns_.add(types[i]));
     SqlList names;
-    names.add(ColumnSet::of(present));
+    add_names(names, ColumnSet::of(present));
     return {source(psprintf(names.empty() ? "%s x%s" : "%s x (%s)", call, names.sql()), ColumnSet::of(present), uses),
             columns};
 }

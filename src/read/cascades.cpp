@@ -2,6 +2,7 @@
 
 #include "pg/nodes.h"
 #include "pg/text.h"
+#include "read/sql_text.h"
 
 extern "C" {
 #include "parser/parsetree.h"
@@ -32,14 +33,12 @@ int trigger_depth() {
     for (int member = -1; (member = bms_next_member(read, member)) >= 0;)
         columns.push(
             get_attname(table->relid, static_cast<AttrNumber>(member + FirstLowInvalidHeapAttributeNumber), false));
-    StringInfo key = makeStringInfo();
+    SqlList key;
     for (int i = std::max(action.params->numParams - columns.size(), 0); i < action.params->numParams; i++)
-        appendStringInfo(
-            key, "%s%s", key->len > 0 ? ", " : "",
-            abridged(printed(action.params->params[i].value, getBaseType(action.params->params[i].ptype))));
+        key.add("%s", abridged(printed(action.params->params[i].value, getBaseType(action.params->params[i].ptype))));
     ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
             errmsg("%s: a row of %s that refers to (%s) in %s is in the way", watch->refusal,
-                   qualified_name(table->relid), key->data, quoted_list(columns)),
+                   qualified_name(table->relid), key.sql(), quoted_list(columns)),
             errdetail("The row is to stay, but its foreign key would %s it.",
                       action.operation == CMD_DELETE ? "delete" : "change"),
             errhint("Delete it or make it refer to another row first."));

@@ -40,19 +40,18 @@ void each_assignable_column(const PastTable &table, Callback<AttrNumber, const c
             visit(attribute, get_attname(table.relation, attribute, false));
 }
 
-struct Assignments {
-    StringInfo names = makeStringInfo();
-    StringInfo values = makeStringInfo();
+struct NamedValues {
+    SqlList names;
+    SqlList values;
 
-    void add(const char *name, const char *value) const {
-        const char *separator = names->len > 0 ? ", " : "";
-        appendStringInfo(names, "%s%s", separator, name);
-        appendStringInfo(values, "%s%s", separator, value);
+    void add(const char *name, const char *value) {
+        names.add("%s", name);
+        values.add("%s", value);
     }
 };
 
-const char *insert_into(Oid table, const Assignments &assigned, const char *query) {
-    return psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE %s", qualified_name(table), assigned.names->data,
+const char *insert_into(Oid table, const NamedValues &assigned, const char *query) {
+    return psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE %s", qualified_name(table), assigned.names.sql(),
                     query);
 }
 
@@ -66,10 +65,6 @@ bool keeps_record(Edits::Kind kind) {
 
 } // namespace
 
-const char *type_name(Oid type) {
-    return format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
-}
-
 Edits::Edits(const PastTable &table, Time at, const char *refusal, bool is_guarded)
     : table_(table), at_(at), refusal_(refusal), is_guarded_(is_guarded), coverage_(table.history->table),
       targets_(make_vector<Target>()), key_(make_array<Target>(history().key.size())) {
@@ -77,12 +72,15 @@ Edits::Edits(const PastTable &table, Time at, const char *refusal, bool is_guard
         if (table.columns[i].kind != PastColumn::Kind::Stored)
             continue;
         const auto attribute = static_cast<AttrNumber>(i + 1);
-        const Target target{attribute, quote_identifier(get_attname(table.relation, attribute, false)),
-                            table.columns[i].column, getBaseType(get_atttype(table.relation, attribute)),
+        const Target target{attribute,
+                            quote_identifier(get_attname(table.relation, attribute, false)),
+                            table.columns[i].column,
+                            static_cast<int>(table.columns[i].column - history().columns.begin()),
+                            getBaseType(get_atttype(table.relation, attribute)),
                             is_always_identity(table.relation, attribute)};
-        for (int place = 0; place < key_.size(); place++)
-            if (target.column == &history().columns[history().key[place]])
-                key_[place] = target;
+        for (int part = 0; part < key_.size(); part++)
+            if (target.place == history().key[part])
+                key_[part] = target;
         if (get_attgenerated(table.relation, attribute) == '\0')
             targets_.push(target);
     }
@@ -174,8 +172,7 @@ const char *Edits::same_key(const char *table_alias, const char *edit_alias) con
 const char *Edits::guard(Kind kind) const {
     StringInfo condition = makeStringInfo();
     for (int i = 0; is_guarded_ && i < targets_.size(); i++)
-        if (kind == kDelete &&
-            !history().is_key_column(static_cast<int>(targets_[i].column - history().columns.begin())))
+        if (kind == kDelete && !history().is_key_column(targets_[i].place))
             appendStringInfo(condition, " AND %s", same_value("t", "e.found", targets_[i]));
         else if (keeps_record(kind) && targets_[i].is_changed)
             appendStringInfo(condition, " AND (NOT e.changed[%d] OR %s)", i + 1,
@@ -195,27 +192,27 @@ const char *Edits::deletion(Kind kind) const {
 }
 
 const char *Edits::update() const {
-    Assignments assigned;
+    NamedValues assigned;
     for (const Target &target : targets_)
         if (target.is_changed && !target.is_always_identity)
             assigned.add(target.name, new_value(target));
     return psprintf("UPDATE %s t SET (%s) = ROW(%s) FROM %s e WHERE %s%s", qualified_name(table_.relation),
-                    assigned.names->data, assigned.values->data, rows_name(kUpdate), same_key("t", "e"),
+                    assigned.names.sql(), assigned.values.sql(), rows_name(kUpdate), same_key("t", "e"),
                     guard(kUpdate));
 }
 
 const char *Edits::insertion() const {
-    Assignments assigned;
+    NamedValues assigned;
     for (const Target &target : targets_)
         if (!coverage_.came_after(*target.column, at_))
             assigned.add(target.name, value_in("e.wanted", target));
     return insert_into(table_.relation, assigned,
-                       psprintf("SELECT %s FROM %s e", assigned.values->data, rows_name(kInsert)));
+                       psprintf("SELECT %s FROM %s e", assigned.values.sql(), rows_name(kInsert)));
 }
 
 // The row keeps all its other values, also those that the history lacks.
 const char *Edits::replacement(int part) const {
-    Assignments assigned;
+    NamedValues assigned;
     each_assignable_column(table_, [&](AttrNumber attribute, const char *name) {
         const Target *target = std::find_if(targets().begin(), targets().end(),
                                             [&](const Target &other) { return other.attribute == attribute; });
@@ -223,7 +220,7 @@ const char *Edits::replacement(int part) const {
                                                  ? new_value(*target)
                                                  : psprintf("t.%s", quote_identifier(name)));
     });
-    return psprintf("replaced_%d AS (%s RETURNING %s), %s", part, deletion(kReplace), assigned.values->data,
+    return psprintf("replaced_%d AS (%s RETURNING %s), %s", part, deletion(kReplace), assigned.values.sql(),
                     as_part(part, insert_into(table_.relation, assigned, psprintf("TABLE replaced_%d", part))));
 }
 
@@ -241,13 +238,11 @@ void Edits::refuse(Span<const Datum> key, const char *column, const char *cause,
 }
 
 void Edits::refuse_spelled(Names key, const char *column, const char *cause, const char *hint) const {
-    StringInfo names = makeStringInfo();
-    StringInfo values = makeStringInfo();
-    for (int i = 0; i < key_.size(); i++) {
-        appendStringInfo(names, "%s%s", i > 0 ? ", " : "", key_[i].name);
-        appendStringInfo(values, "%s%s", i > 0 ? ", " : "", key[i]);
-    }
-    const char *record = psprintf("record (%s)=(%s) of %s", names->data, values->data, qualified_name(table_.relation));
+    NamedValues parts;
+    for (int i = 0; i < key_.size(); i++)
+        parts.add(key_[i].name, key[i]);
+    const char *record =
+        psprintf("record (%s)=(%s) of %s", parts.names.sql(), parts.values.sql(), qualified_name(table_.relation));
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             column != nullptr ? errmsg("%s: column \"%s\" of %s is in the way", refusal_, column, record)
                               : errmsg("%s: %s is in the way", refusal_, record),
@@ -270,10 +265,10 @@ void Edits::refuse_any(const char *query, const char *cause, const char *hint, P
 }
 
 const char *Edits::key_list() const {
-    StringInfo list = makeStringInfo();
+    SqlList list;
     for (int i = 0; i < key_.size(); i++)
-        appendStringInfo(list, "%se.key_%d", i > 0 ? ", " : "", i + 1);
-    return list->data;
+        list.add("key_%d", i + 1);
+    return list.sql();
 }
 
 // Finds a record that the statement has not written.
@@ -357,13 +352,13 @@ int64 Edits::apply(Span<Edits *> all) {
         int64 written;
     };
     Vector<Part> parts = make_vector<Part>();
-    StringInfo writes = makeStringInfo();
-    StringInfo results = makeStringInfo();
+    SqlList writes;
+    SqlList results(" UNION ALL ");
     for (const Kind kind : kAllKinds)
         for (const Edits *edits : all)
             if (edits->count(kind) > 0) {
-                appendStringInfo(writes, "%s %s", parts.empty() ? "WITH" : ",", edits->with_item(kind, parts.size()));
-                appendStringInfo(results, "%s TABLE part_%d", parts.empty() ? "" : " UNION ALL", parts.size());
+                writes.add("%s", edits->with_item(kind, parts.size()));
+                results.add("TABLE part_%d", parts.size());
                 parts.push({edits, kind, 0});
             }
     if (parts.empty())
@@ -374,7 +369,8 @@ int64 Edits::apply(Span<Edits *> all) {
     const bool has_triggers = std::any_of(all.begin(), all.end(), [](const Edits *one) { return one->has_triggers(); });
     std::optional<QueryRows> written;
     without_cascades(all[0]->refusal_, [&] {
-        written.emplace(psprintf("%s %s", writes->data, results->data), nullptr, layout_of({INT4OID, OIDOID, TIDOID}));
+        written.emplace(psprintf("WITH %s %s", writes.sql(), results.sql()), nullptr,
+                        layout_of({INT4OID, OIDOID, TIDOID}));
     });
     for (const Edits *edits : all)
         edits->fire_deferred_triggers();

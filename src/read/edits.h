@@ -8,6 +8,7 @@
 
 #include "catalog/coverage.h"
 #include "read/past_table.h"
+#include "read/sql_text.h"
 
 namespace hevo {
 
@@ -27,6 +28,7 @@ public:
         AttrNumber attribute = InvalidAttrNumber;
         const char *name = nullptr; // quoted
         const Column *column = nullptr;
+        int place = -1;        // of that column in History::columns
         Oid type = InvalidOid; // the table's, with no domain
         bool is_always_identity = false;
         bool is_changed = false; // in some record that stays
@@ -48,6 +50,7 @@ public:
 
     // Pieces of SQL. The rows of a kind have the columns key_1 and so on, changed, found and wanted.
     const char *rows_name(Kind kind) const;
+    const char *key_list() const;
     const char *same_key(const char *table_alias, const char *edit_alias) const;
     static const char *value_in(const char *version, const Target &target);
     static const char *same_value(const char *table_alias, const char *version, const Target &target);
@@ -74,7 +77,6 @@ private:
     const char *replacement(int part) const;
     const char *with_item(Kind kind, int part) const;
     const char *guard(Kind kind) const;
-    const char *key_list() const;
     [[noreturn]] void refuse_missed(Kind kind) const;
     void check_unmoved(Oid leaf, ItemPointerData written) const;
     void fire_deferred_triggers() const;
@@ -89,7 +91,5 @@ private:
     TupleDesc layout_;
     std::array<Tuplestorestate *, kKinds> rows_{};
 };
-
-const char *type_name(Oid type); // as no search_path can mistake it
 
 } // namespace hevo

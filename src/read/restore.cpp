@@ -84,12 +84,11 @@ Datum Difference::resolve(Datum record) {
     SPI_execute_with_args("SELECT hevo_internal.resolve_record(s, $2), hevo_internal.wanted_record(s) "
                           "FROM hevo_internal.settings_to_read($1) s",
                           2, types.data(), values.data(), nullptr, false, 0);
-    StringInfo columns = makeStringInfo();
+    SqlList columns;
     for (int i = 0; i < edits_.key().size(); i++)
-        appendStringInfo(columns, "%s%s AS key_%d", i > 0 ? ", " : "", quote_identifier(edits_.key()[i].column->name),
-                         i + 1);
+        columns.add("%s AS key_%d", quote_identifier(edits_.key()[i].column->name), i + 1);
     wanted_ =
-        psprintf("(SELECT %s FROM %s) e", columns->data, SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 2));
+        psprintf("(SELECT %s FROM %s) e", columns.sql(), SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 2));
     bool is_null;
     return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
 }
@@ -97,8 +96,7 @@ Datum Difference::resolve(Datum record) {
 const char *Difference::is_changed(const Edits::Target &target) const {
     const Column &column = *target.column;
     const Coverage &coverage = edits_.coverage();
-    if (coverage.came_after(column, at_) ||
-        edits_.history().is_key_column(static_cast<int>(&column - edits_.history().columns.begin())))
+    if (coverage.came_after(column, at_) || edits_.history().is_key_column(target.place))
         return "false";
     coverage.check_column(edits_.table().relation, target.attribute, column, at_);
     const char *differs = psprintf("NOT %s", Edits::same_value("t", "v.version", target));
@@ -134,11 +132,10 @@ const char *Difference::past_rows() const {
     }
     if (const char *bounds =
             table.tracked != table.relation ? pg_get_partconstrdef_string(table.relation, pstrdup("p")) : nullptr) {
-        StringInfo columns = makeStringInfo();
+        SqlList columns;
         for (const Edits::Target &target : edits_.targets())
-            appendStringInfo(columns, "%sh.%s::%s AS %s", columns->len > 0 ? ", " : "",
-                             quote_identifier(target.column->name), type_name(target.type), target.name);
-        appendStringInfo(query, " AND (SELECT %s FROM (SELECT %s) p)", bounds, columns->data);
+            columns.add("h.%s::%s AS %s", quote_identifier(target.column->name), type_name(target.type), target.name);
+        appendStringInfo(query, " AND (SELECT %s FROM (SELECT %s) p)", bounds, columns.sql());
     }
     return query->data;
 }
@@ -150,15 +147,15 @@ const char *Difference::query() const {
         const char *type = type_name(part.column->base_type);
         appendStringInfo(key, "coalesce(v.key_%d::%s, t.%s::%s) AS key_%d, ", i + 1, type, part.name, type, i + 1);
     }
-    StringInfo flags = makeStringInfo();
+    SqlList flags;
     for (const Edits::Target &target : edits_.targets())
-        appendStringInfo(flags, "%s%s", flags->len > 0 ? ", " : "", is_changed(target));
+        flags.add("%s", is_changed(target));
     return psprintf(
         "SELECT * FROM (SELECT %s CASE WHEN v.key_1 IS NOT DISTINCT FROM NULL THEN %d "
         "WHEN t.%s IS NOT DISTINCT FROM NULL THEN %d ELSE %d END AS kind, ARRAY[%s]::boolean[] AS changed, v.version "
         "FROM (%s) t FULL JOIN (%s) v ON %s) d "
         "WHERE kind OPERATOR(pg_catalog.<>) %d OR true OPERATOR(pg_catalog.=) ANY (changed)",
-        key->data, Edits::kDelete, edits_.key()[0].name, Edits::kInsert, Edits::kUpdate, flags->data, present_rows(),
+        key->data, Edits::kDelete, edits_.key()[0].name, Edits::kInsert, Edits::kUpdate, flags.sql(), present_rows(),
         past_rows(), edits_.same_key("t", "v"), Edits::kUpdate);
 }
 
@@ -173,24 +170,20 @@ TupleDesc Difference::layout() const {
 
 // The records that were written have been checked. The others were right already, and a trigger must leave them so.
 void check_rest_is_unmoved(const Edits &edits, const Difference &difference) {
-    StringInfo key = makeStringInfo();
-    for (int i = 0; i < edits.key().size(); i++)
-        appendStringInfo(key, "%skey_%d", i > 0 ? ", " : "", i + 1);
-    Vector<const char *> names = make_vector<const char *>();
-    for (const Edits::Target &target : edits.targets())
-        names.push(quote_literal_cstr(get_attname(edits.table().relation, target.attribute, false)));
-    StringInfo column = makeStringInfo();
-    for (int i = 0; i < names.size(); i++)
-        appendStringInfo(column, " WHEN changed[%d] THEN %s", i + 1, names[i]);
-    StringInfo written = makeStringInfo();
+    const char *key = edits.key_list();
+    SqlList column(" ");
+    for (int i = 0; i < edits.targets().size(); i++)
+        column.add("WHEN changed[%d] THEN %s", i + 1,
+                   quote_literal_cstr(get_attname(edits.table().relation, edits.targets()[i].attribute, false)));
+    SqlList written(" UNION ALL ");
     for (const Edits::Kind kind : {Edits::kUpdate, Edits::kReplace, Edits::kInsert})
-        appendStringInfo(written, " UNION ALL SELECT %s, NULL, NULL, true FROM %s", key->data, edits.rows_name(kind));
+        written.add("SELECT %s, NULL, NULL, true FROM %s", key, edits.rows_name(kind));
     edits.refuse_any(
-        psprintf("WITH d AS (%s) SELECT %s, CASE WHEN kind OPERATOR(pg_catalog.<>) %d THEN NULL %s END "
-                 "FROM (SELECT DISTINCT ON (%s) * FROM (SELECT %s, kind, changed, false AS is_written FROM d%s) u "
-                 "ORDER BY %s, is_written DESC) s WHERE NOT is_written",
-                 difference.query(), key->data, Edits::kUpdate, column->data, key->data, key->data, written->data,
-                 key->data),
+        psprintf("WITH d AS (%1$s) SELECT %2$s, CASE WHEN kind OPERATOR(pg_catalog.<>) %3$d THEN NULL %4$s END "
+                 "FROM (SELECT DISTINCT ON (%2$s) * "
+                 "FROM (SELECT %2$s, kind, changed, false AS is_written FROM d UNION ALL %5$s) u "
+                 "ORDER BY %2$s, is_written DESC) s WHERE NOT is_written",
+                 difference.query(), key, Edits::kUpdate, column.sql(), written.sql()),
         "A trigger has moved it from the values that it had at that time.", Edits::kTriggerHint,
         difference.parameters());
 }

@@ -106,9 +106,6 @@ public:
     void check_later(const Step &step, const Step &later) const;
 
 private:
-    int index_of(const Edits::Target &target) const {
-        return static_cast<int>(target.column - history_.columns.begin());
-    }
     Span<Datum> key_of(const Step &step) const;
     Cell as_row(const Cell *cells) const;
     void check_has_columns(const Step &step) const;
@@ -131,8 +128,8 @@ Cell Undoing::as_row(const Cell *cells) const {
     const Span<Datum> values = make_array<Datum>(layout_->natts);
     const Span<bool> nulls = make_array<bool>(layout_->natts, true);
     for (const Edits::Target &target : edits_.targets()) {
-        values[target.column->history_attribute - 1] = cells[index_of(target)].value;
-        nulls[target.column->history_attribute - 1] = !cells[index_of(target)].is_set();
+        values[target.column->history_attribute - 1] = cells[target.place].value;
+        nulls[target.column->history_attribute - 1] = !cells[target.place].is_set();
     }
     return Cell::of(HeapTupleGetDatum(heap_form_tuple(layout_, values.begin(), nulls.begin())));
 }
@@ -154,7 +151,7 @@ void Undoing::add(const Step &step) const {
     const Span<bool> changed = make_array<bool>(targets.size());
     int count = 0;
     for (int i = 0; i < targets.size(); i++) {
-        changed[i] = changes_column(history_, step, index_of(targets[i]));
+        changed[i] = changes_column(history_, step, targets[i].place);
         count += static_cast<int>(changed[i]);
     }
     if (step.is_update())
@@ -179,8 +176,8 @@ void Undoing::check_later(const Step &step, const Step &later) const {
     if (!later.is_update())
         refuse(nullptr, later.after != nullptr ? "inserted" : "deleted");
     for (const Edits::Target &target : edits_.targets())
-        if (changes_column(history_, later, index_of(target)) &&
-            (!step.is_update() || changes_column(history_, step, index_of(target))))
+        if (changes_column(history_, later, target.place) &&
+            (!step.is_update() || changes_column(history_, step, target.place)))
             refuse(get_attname(edits_.table().relation, target.attribute, false), "changed");
     // The update has changed no column that the history has the past of, so it may have changed another.
     const Span<const PastColumn> columns = edits_.table().columns;
