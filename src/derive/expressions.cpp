@@ -184,13 +184,6 @@ ColumnType type_of(const Node *node) {
     return {exprType(node), exprTypmod(node), exprCollation(node)};
 }
 
-Node *is_null(Node *value) {
-    auto *test = makeNode(NullTest);
-    test->arg = as_expr(value);
-    test->nulltesttype = IS_NULL;
-    return as_node(test);
-}
-
 ColumnSet columns_in(Node *node) {
     ColumnSet columns;
     any_node(node, [&](Node *part) {

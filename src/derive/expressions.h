@@ -18,7 +18,6 @@ Node *reference(ColumnId column, ColumnType type);
 ColumnId referenced_column(const Node *node); // kNoColumn unless that is all it is
 ColumnType type_of(const Node *node);
 ColumnSet columns_in(Node *node);
-Node *is_null(Node *value);
 
 Expression expression_of(Node *node);
 Condition condition_of(Node *node);

@@ -1,32 +1,14 @@
 #include "derive/guards.h"
 
 #include "derive/translator.h"
+#include "read/conditions.h"
 
 namespace hevo::derive {
 namespace {
 
-Node *tested(Node *condition, BoolTestType type) {
-    auto *test = makeNode(BooleanTest);
-    test->arg = as_expr(condition);
-    test->booltesttype = type;
-    return as_node(test);
-}
-
 // A guard is nullptr if it always holds.
 Node *narrowed(Node *guard, Node *condition) {
     return any_node(condition, is_subquery_over_time) ? guard : make_and_qual(guard, condition);
-}
-
-Node *only_if(Node *guard, Node *value) {
-    auto *branch = makeNode(CaseWhen);
-    branch->expr = as_expr(guard);
-    branch->result = as_expr(value);
-    auto *choice = makeNode(CaseExpr);
-    choice->casetype = exprType(value);
-    choice->casecollid = exprCollation(value);
-    choice->args = list_of({branch});
-    choice->defresult = as_expr(as_node(makeNullConst(choice->casetype, exprTypmod(value), choice->casecollid)));
-    return as_node(choice);
 }
 
 bool needs_guard(Node *node, Index depth) {
@@ -49,7 +31,7 @@ Node *with_guarded_parts(Node *whole, Node *guard, Index depth) {
     return rewritten(whole, [&](Node *part, Index further) -> Node * {
         if (part == whole || !needs_guard(part, depth + further))
             return nullptr;
-        return only_if(guard, with_guarded_parts(part, guard, depth + further));
+        return choice_of(guard, with_guarded_parts(part, guard, depth + further), null_like(part));
     });
 }
 
@@ -66,7 +48,7 @@ Node *guarded_case(const CaseExpr &original, Node *guard) {
         });
         branch->expr = as_expr(guarded(as_node(branch->expr), guard));
         branch->result = as_expr(guarded(as_node(branch->result), narrowed(guard, condition)));
-        guard = narrowed(guard, tested(condition, IS_NOT_TRUE));
+        guard = narrowed(guard, truth_test(condition, IS_NOT_TRUE));
     }
     choice->defresult = as_expr(guarded(as_node(choice->defresult), guard));
     return as_node(choice);
@@ -93,7 +75,7 @@ Node *guarded(Node *expression, Node *guard) {
         if (IsA(node, BoolExpr)) {
             auto *copy = make<BoolExpr>(*castNode(BoolExpr, node));
             copy->args = guarded_in_turn(copy->args, guard, [&](Node *argument) {
-                return tested(argument, is_orclause(node) ? IS_NOT_TRUE : IS_NOT_FALSE);
+                return truth_test(argument, is_orclause(node) ? IS_NOT_TRUE : IS_NOT_FALSE);
             });
             return as_node(copy);
         }

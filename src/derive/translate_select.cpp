@@ -2,6 +2,7 @@
 #include "derive/stages.h"
 #include "derive/subqueries.h"
 #include "derive/translator.h"
+#include "read/conditions.h"
 
 extern "C" {
 #include "parser/parsetree.h"
@@ -26,14 +27,6 @@ Node *with_test(const SubLink &link, Node *test) {
     auto *copy = make<SubLink>(link);
     copy->testexpr = test;
     return as_node(copy);
-}
-
-Node *negated(Node *condition) {
-    return as_node(make_notclause(as_expr(condition)));
-}
-
-Node *either(Node *one, Node *other) {
-    return as_node(make_orclause(list_of({one, other})));
 }
 
 int place_of(const SortGroupClause &clause, const Query &query) {
@@ -196,7 +189,7 @@ Node *Translator::may_match(const SubLink &link, Operator *&rows, const Scope &s
     // Only a NULL makes an equality NULL, so no pair of rows need be compared.
     Node *has_null = has_match(rows, inner.rows, is_null(get_rightop(test)));
     Node *has_any = has_match(rows, subquery(link, scope).rows, nullptr);
-    return either(has_null, make_and_qual(is_null(get_leftop(test)), has_any));
+    return any_of({has_null, all_of({is_null(get_leftop(test)), has_any})});
 }
 
 Node *Translator::scalar(const SubLink &link, Operator *&rows, const Scope &scope) {
@@ -234,11 +227,11 @@ Node *Translator::value_of_subquery(const SubLink &link, Operator *&rows, const 
     const Result inner = subquery(link, scope);
     Node *test = test_of(link, inner, rows, scope);
     const bool is_all = link.subLinkType == ALL_SUBLINK;
-    Node *decided = has_match(rows, inner.rows, is_all ? negated(test) : test);
+    Node *decided = has_match(rows, inner.rows, is_all ? negation(test) : test);
     if (link.subLinkType == EXISTS_SUBLINK)
         return decided;
-    Node *any = either(decided, make_and_qual(may_match(link, rows, scope), makeBoolConst(false, true)));
-    return is_all ? negated(any) : any;
+    Node *any = any_of({decided, all_of({may_match(link, rows, scope), makeBoolConst(false, true)})});
+    return is_all ? negation(any) : any;
 }
 
 Operator *Translator::where(Operator *rows, Span<Node *> conditions, const Scope &scope) {

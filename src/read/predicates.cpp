@@ -1,5 +1,7 @@
 #include "read/predicates.h"
 
+#include "read/conditions.h"
+
 extern "C" {
 #include "catalog/pg_operator.h"
 #include "optimizer/clauses.h"
@@ -18,34 +20,6 @@ Node *operation(Node *left, const char *name, Node *right) {
                         ObjectIdGetDatum(exprType(right)), ObjectIdGetDatum(PG_CATALOG_NAMESPACE));
     return as_node(make_opclause(found, get_op_rettype(found), false, as_expr(copy_of(left)), as_expr(copy_of(right)),
                                  InvalidOid, InvalidOid));
-}
-
-Node *all_of(std::initializer_list<void *> conditions) {
-    return as_node(make_andclause(list_of(conditions)));
-}
-
-Node *any_of(std::initializer_list<void *> conditions) {
-    return as_node(make_orclause(list_of(conditions)));
-}
-
-Node *negation(Node *condition) {
-    return as_node(make_notclause(as_expr(copy_of(condition))));
-}
-
-Node *is_null(Node *value) {
-    NullTest *test = makeNode(NullTest);
-    test->arg = as_expr(copy_of(value));
-    test->nulltesttype = IS_NULL;
-    test->location = -1;
-    return as_node(test);
-}
-
-Node *is_not_false(Node *condition) {
-    BooleanTest *test = makeNode(BooleanTest);
-    test->arg = as_expr(condition);
-    test->booltesttype = IS_NOT_FALSE;
-    test->location = -1;
-    return as_node(test);
 }
 
 Node *interval_of(Time microseconds) {
@@ -143,15 +117,8 @@ Node *with_substitute(const VersionFields &version, Node *field, Node *substitut
     auto *filled = makeNode(CoalesceExpr);
     filled->coalescetype = exprType(field);
     filled->args = list_of({field, substitute});
-    auto *no_row = makeNode(CaseWhen);
-    no_row->expr = as_expr(is_null(version.valid_from));
-    no_row->result = as_expr(makeNullConst(exprType(field), -1, InvalidOid));
-    auto *choice = makeNode(CaseExpr);
-    choice->casetype = exprType(field);
-    choice->args = list_of({no_row});
-    choice->defresult = as_expr(filled);
-    filled->location = no_row->location = choice->location = -1;
-    return as_node(choice);
+    filled->location = -1;
+    return choice_of(is_null(version.valid_from), null_like(field), as_node(filled));
 }
 
 // As Period::of() reads NULLs. A history's own columns stay bare, so that indexes and the skip scan can use them.
@@ -224,7 +191,7 @@ Node *valid_during(const VersionFields &version, Node *since, Node *until) {
     Node *comparable_start = exprType(start) == exprType(version.valid_to) ? start : as_other_type(start);
     return all_of({any_of({is_null(until), operation(start, "<", stored_like(start, until))}),
                    any_of({is_null(since), ends_after(version, stored_like(version.valid_to, since))}),
-                   is_not_false(operation(without_domain(since), "<", without_domain(until))),
+                   truth_test(operation(without_domain(since), "<", without_domain(until)), IS_NOT_FALSE),
                    any_of({negation(version.marked_deleted), operation(comparable_start, "<", version.valid_to)})});
 }
 
