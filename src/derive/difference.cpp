@@ -206,15 +206,11 @@ const char *DifferenceWriter::spelled_key(const Piece &piece) const {
     return psprintf("(%s)=(%s)", names.sql(), values.sql());
 }
 
-const char *spelled_time(Time time) {
-    return DatumGetCString(DirectFunctionCall1(timestamptz_out, TimestampTzGetDatum(time)));
-}
-
 void DifferenceWriter::check_key(const Piece &piece) const {
     if (std::any_of(history_.key.begin(), history_.key.end(), [&](int place) { return !piece.cells[place].is_set(); }))
         ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
                 errmsg("the query of history %s gives a row with key %s at %s", history_.name, spelled_key(piece),
-                       spelled_time(piece.since)),
+                       timestamptz_to_str(piece.since)),
                 errhint("A key cannot be NULL. Leave such rows out with WHERE, or give them a value with coalesce."));
 }
 
@@ -230,7 +226,7 @@ Piece DifferenceWriter::next_version() {
         if (next->since < version.until)
             ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
                     errmsg("the query of history %s gives two rows with key %s at %s", history_.name,
-                           spelled_key(version), spelled_time(next->since)),
+                           spelled_key(version), timestamptz_to_str(next->since)),
                     errhint("Add the columns that tell them apart to the key, or choose one with DISTINCT ON."));
         if (!has_same_values(version, *next)) {
             version.is_followed = next_is_preceded_ = true;

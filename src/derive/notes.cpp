@@ -38,7 +38,13 @@ PrivateScan scan_dependents(Datum input, SnapshotData &dirty) {
     return {kInputs, {{"input", F_UUID_EQ, input}}, "derived_inputs_input", &dirty};
 }
 
-// The Column::number of each, which outlasts a rename and a dump.
+void remove_all(PrivateScan scan) {
+    while (scan.next() != nullptr)
+        scan.remove_current();
+    scan.close();
+}
+
+// The Column::number of each traced column, which outlasts a rename and a dump.
 Datum traced_numbers(const Input &input) {
     const Span<int> numbers = input.traced.list();
     for (int &number : numbers)
@@ -227,10 +233,7 @@ bool set_inputs(const History &derived, Span<Input *const> inputs) {
     if (same == stored && same == inputs.size())
         return false;
 
-    PrivateScan former = scan_inputs(derived.id_datum());
-    while (former.next() != nullptr)
-        former.remove_current();
-    former.close();
+    remove_all(scan_inputs(derived.id_datum()));
     for (const Input *input : inputs) {
         PrivateRow row(kInputs);
         row.set("history", derived.id_datum());
@@ -305,10 +308,7 @@ bool has_notes(Oid derived) {
 }
 
 void drop_notes(const History &derived) {
-    PrivateScan scan = scan_notes(derived.id_datum());
-    while (scan.next() != nullptr)
-        scan.remove_current();
-    scan.close();
+    remove_all(scan_notes(derived.id_datum()));
 }
 
 void drop_unclaimed_notes(const History &input) {
@@ -328,10 +328,7 @@ Notes::Notes(const History &derived) : derived_(derived) {
 }
 
 void Notes::remove() const {
-    PrivateScan scan = scan_notes(derived_.id_datum(), GetActiveSnapshot());
-    while (scan.next() != nullptr)
-        scan.remove_current();
-    scan.close();
+    remove_all(scan_notes(derived_.id_datum(), GetActiveSnapshot()));
 }
 
 namespace {

@@ -42,6 +42,13 @@ std::optional<int> Condition::side_within(ColumnSet first, ColumnSet second) con
     return std::nullopt;
 }
 
+ColumnSet Join::compared() const {
+    ColumnSet both;
+    for (const Equality &equality : equalities)
+        both |= ColumnSet::of(equality.left) | ColumnSet::of(equality.right);
+    return both;
+}
+
 namespace {
 
 using Kind = Operator::Kind;
@@ -71,9 +78,7 @@ template <typename T> Span<T> with_another(Span<T> list, const T &item) {
 }
 
 ColumnSet uses_of(const Join &join) {
-    ColumnSet uses;
-    for (const Join::Equality &equality : join.equalities)
-        uses |= ColumnSet::of(equality.left) | ColumnSet::of(equality.right);
+    ColumnSet uses = join.compared();
     for (const Expression &test : join.tests)
         uses |= test.uses;
     return uses;

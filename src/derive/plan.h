@@ -159,6 +159,7 @@ struct Join : Operator {
 
     Operator &left() const { return *inputs[0]; }
     Operator &right() const { return *inputs[1]; }
+    ColumnSet compared() const; // both sides of the equalities
     bool gives_right() const { return type == Type::Inner || type == Type::Left || type == Type::Full; }
     bool is_lateral() const { return right().outer.overlaps(left().columns); }
 };

@@ -5,13 +5,6 @@ namespace {
 
 using Kind = Operator::Kind;
 
-ColumnSet compared_columns(const Join &join) {
-    ColumnSet columns;
-    for (const Join::Equality &equality : join.equalities)
-        columns |= ColumnSet::of(equality.left) | ColumnSet::of(equality.right);
-    return columns;
-}
-
 // A group takes its spelling from any of its rows, so an expression that could tell two spellings apart is not traced.
 bool is_traceable(const Columns &columns, const Extend &extend, const Definition &definition) {
     const Span<ColumnId> uses = definition.value.uses.list();
@@ -34,7 +27,7 @@ ColumnSet sources_of(const Columns &columns, const Operator &rows, ColumnSet wan
     } else if (rows.kind == Kind::Window && !wanted.empty()) {
         sources |= rows.as<Window>().partition;
     } else if (rows.kind == Kind::Join && !wanted.empty()) {
-        sources |= compared_columns(rows.as<Join>());
+        sources |= rows.as<Join>().compared();
     }
     return sources;
 }
@@ -217,7 +210,7 @@ Changes Tracer::join(const Join &join, ColumnSet wanted) {
         wanted = wanted & join.left().columns;
     const bool wants_left = wanted.overlaps(join.left().columns);
     const bool wants_right = wanted.overlaps(join.right().columns);
-    const ColumnSet compared = compared_columns(join);
+    const ColumnSet compared = join.compared();
     Changes left = trace(join.left(), wants_right ? wanted | compared : wanted);
     Changes right = trace(join.right(), wants_left ? wanted | compared : wanted);
     if (wants_right)
@@ -232,7 +225,7 @@ Changes Tracer::join(const Join &join, ColumnSet wanted) {
 
 Changes Tracer::full_join(const Join &join, ColumnSet wanted) {
     const auto side = [&](const Operator &input, ColumnId Join::Equality::*own) -> Changes {
-        const Changes changes = trace(input, wanted.empty() ? wanted : compared_columns(join));
+        const Changes changes = trace(input, wanted.empty() ? wanted : join.compared());
         if (!changes)
             return {};
         ColumnSet columns;

@@ -2,7 +2,6 @@
 
 #include "catalog/markers.h"
 #include "catalog/scope.h"
-#include "engine/merge.h"
 #include "engine/rows.h"
 #include "engine/scans.h"
 #include "engine/table.h"
@@ -76,9 +75,7 @@ void each_event(const History &history, const Cell *record, Time since, Time unt
     else
         add_visits(history, first, until, visits);
 
-    const Preview nothing{nullptr, true};
-    Progress progress(history.table, kNoLoad);
-    Merge{history, progress, 0, &nothing}.run(visits, [&](SortedEvents &due, Timeline &timeline, HistoryStore &store) {
+    each_timeline(history, visits, [&](SortedEvents &due, Timeline &timeline, HistoryStore &store) {
         const auto next_from = [&](Time millisecond) {
             while (due.peek() != nullptr && (record != nullptr || due.next_millisecond() < millisecond))
                 due.skip();
@@ -89,41 +86,47 @@ void each_event(const History &history, const Cell *record, Time since, Time unt
                 if (event->origin != Origin::Transfer)
                     visit_if_in_time(*event);
     });
+}
+
+void each_timeline(const History &history, SortedEvents &visits,
+                   Callback<SortedEvents &, Timeline &, HistoryStore &> visit) {
+    const Preview nothing{nullptr, true};
+    Progress progress(history.table, kNoLoad);
+    Merge{history, progress, 0, &nothing}.run(visits, visit);
     progress.finish();
 }
 
-namespace {
-
-// The first of the deletes with which the version's last millisecond ends.
-std::optional<LoadId> remembered_delete(const History &history, const Version &version) {
+void each_memo_between(const History &history, const Cell *record, Time first, Time until,
+                       Callback<const Memo &> visit) {
     const ReadView view = ReadView::of_statement();
     Relation table = table_open(history.memo_table, NoLock);
     Cursor cursor(history, table, view);
     Cell *cells = make_array<Cell>(history.columns.size()).begin();
-    std::optional<LoadId> load;
-    cursor.seek_from(version.cells(), version.ending.valid_to);
+    cursor.seek_from(record, first);
     while (const TupleTableSlot *row = cursor.next()) {
         const Memo memo = read_memo(history, *row, cells);
-        if (memo.millisecond != version.ending.valid_to)
+        if (memo.millisecond >= until)
             break;
-        if (!memo.event.is_delete() || memo.event.time < version.began.time)
-            load.reset();
-        else if (!load && memo.event.origin != Origin::Rejected)
-            load = memo.event.load;
+        visit(memo);
     }
     cursor.close();
     table_close(table, NoLock);
     view.close();
-    return load;
 }
 
-} // namespace
-
 std::optional<LoadId> closing_load(const History &history, const Version &version) {
-    if (const std::optional<LoadId> load = remembered_delete(history, version))
+    // It is that of the first of the deletes with which the version's last millisecond ends.
+    std::optional<LoadId> load;
+    const Time last = version.ending.valid_to;
+    each_memo_between(history, version.cells(), last, std::min(last, kEndMarker) + 1, [&](const Memo &memo) {
+        if (!memo.event.is_delete() || memo.event.time < version.began.time)
+            load.reset();
+        else if (!load && memo.event.origin != Origin::Rejected)
+            load = memo.event.load;
+    });
+    if (load)
         return load;
-    const Vector<Marker> markers = read_markers(history, version.ending.valid_to, version.ending.valid_to);
-    for (const Marker &marker : markers)
+    for (const Marker &marker : read_markers(history, last, last))
         if (marker.scope == 0 || Scope(history, marker.scope).holds(version.cells()))
             return marker.load;
     return {};

@@ -1,7 +1,6 @@
 #include "read/steps.h"
 
 #include "catalog/coverage.h"
-#include "engine/merge.h"
 #include "engine/rows.h"
 #include "read/events.h"
 
@@ -137,13 +136,10 @@ bool matches(const History &history, const StepFilter &filter, const Event &even
 
 // The visitor must take all of the record's visits.
 void each_record(const History &history, SortedEvents &visits, Callback<SortedEvents &, RecordSteps &> visit) {
-    const Preview nothing{nullptr, true};
-    Progress progress(history.table, kNoLoad);
-    Merge{history, progress, 0, &nothing}.run(visits, [&](SortedEvents &due, Timeline &timeline, HistoryStore &store) {
+    each_timeline(history, visits, [&](SortedEvents &due, Timeline &timeline, HistoryStore &store) {
         RecordSteps record(history, timeline, store);
         visit(due, record);
     });
-    progress.finish();
 }
 
 Time take_millisecond(SortedEvents &due) {
@@ -264,24 +260,11 @@ void each_shared_step(const History &history, const Cell *record, Time since, Ti
         if (millisecond >= since && millisecond < until)
             visits.add(visit_to(event.cells, millisecond));
     };
-    if (record == nullptr) {
+    if (record == nullptr)
         each_memo_of(history, {}, bounds, add);
-    } else {
-        const ReadView view = ReadView::of_statement();
-        Relation memos = table_open(history.memo_table, NoLock);
-        Cursor cursor(history, memos, view);
-        Cell *cells = make_array<Cell>(history.columns.size()).begin();
-        cursor.seek_from(record, bounds.first);
-        while (const TupleTableSlot *row = cursor.next()) {
-            const Memo memo = read_memo(history, *row, cells);
-            if (memo.millisecond >= until)
-                break;
-            add(memo.event, memo.millisecond);
-        }
-        cursor.close();
-        table_close(memos, NoLock);
-        view.close();
-    }
+    else
+        each_memo_between(history, record, bounds.first, until,
+                          [&](const Memo &memo) { add(memo.event, memo.millisecond); });
     each_record(history, visits, [&](SortedEvents &due, RecordSteps &steps_of) {
         for (Time millisecond = take_millisecond(due); millisecond != kNever; millisecond = take_millisecond(due)) {
             Vector<Step> steps = steps_of.at(millisecond);
