@@ -6,7 +6,7 @@ COMMENT ON FUNCTION hevo.as_known IS 'the versions that a history held at an ear
 CREATE OR REPLACE FUNCTION hevo_internal.shortened_keys(history regclass, since timestamptz) RETURNS SETOF jsonb
     AS 'MODULE_PATHNAME', 'hevo_shortened_keys' LANGUAGE c STABLE STRICT;
 
--- A row has the start of the load that last wrote it.
+-- __hevo__loaded_at is when a load began, so the rows of loads that were still running at `since` count too.
 CREATE OR REPLACE FUNCTION hevo.touched(history regclass, since timestamptz) RETURNS TABLE (key jsonb)
 LANGUAGE plpgsql STABLE SUPPORT hevo_internal.lock_while_planning
 SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' SET datestyle = 'ISO'
@@ -86,7 +86,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION hevo.trail IS 'what each transaction in [since, until) did to each record of the audited histories';
 
--- Only a superuser may make an index in this schema. Anyone may call this: it acts only where they are missing.
+-- Only a superuser may make an index in this schema. Anyone may call this, as it only makes indexes that are missing.
 CREATE OR REPLACE FUNCTION hevo_internal.index_audited_memos(history regclass) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -239,7 +239,8 @@ void store_rule(Oid table, const char *name, List *actions) {
     CommandCounterIncrement();
 }
 
-// In a subquery, since a rule has its own uses for the names OLD and NEW. Only the outputs have names.
+// The query as a rule's action. It goes in a subquery, since a rule has its own uses for the names OLD and NEW, and
+// only the plan's outputs are selected from that.
 Node *as_action(const Select &select, const Plan &plan) {
     SqlList list;
     SqlList aliases;

@@ -51,13 +51,14 @@ Span<const Target> targets_of(const History &history, const Derivation &derivati
 // Gives the table's columns the types that the query now has. Returns false if they have them.
 bool follow_types(const History &history, Span<const Target> targets, const Plan &plan);
 void check_is_not_own_input(Oid table, const Plan &plan);
+// Writes the second rule, so that what the query reads of a tracked table's history cannot be dropped.
 void guard_tracked_inputs(Oid table, const Plan &plan);
 
 void record_refresh(const History &history, LoadId load);
 // Above READ COMMITTED, raises a serialization failure if a refresh has committed that the transaction does not see.
 void check_sees_last_refresh(const History &history);
 
-// From its own text, as the table's owner.
+// Prints one of the two rules and defines it anew from that text, as the table's owner.
 void parse_rule_again(Oid table, const char *name);
 
 } // namespace hevo::derive

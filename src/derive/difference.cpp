@@ -6,7 +6,7 @@
 namespace hevo::derive {
 namespace {
 
-// Both stages have these columns, and then the targets' values. They are sorted by key and start.
+// Both stages of an Outcome have these columns, and then the targets' values. They are sorted by key and start.
 enum Field {
     kSince,
     kUntil,

@@ -8,8 +8,8 @@
 namespace hevo::derive {
 
 struct Outcome {
-    const Stage *wanted;
-    const Stage *stored;
+    const Stage *wanted; // the pieces that the versions are to be made of
+    const Stage *stored; // the versions that those replace
 };
 
 // Reads the versions that lie in the region or touch it, and puts the query's rows in place of their parts inside it.

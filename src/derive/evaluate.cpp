@@ -24,7 +24,7 @@ const char *scanned(const Scan &scan, ColumnSet columns) {
     return list.sql();
 }
 
-// This spells Period::of.
+// The rule of Period::of, as SQL.
 std::pair<const char *, const char *> version_bounds(const History &history) {
     const auto instant = [&](const char *value) {
         const bool has_zone = get_atttype(history.table, history.meta[kValidFrom]) == TIMESTAMPTZOID;
@@ -66,7 +66,7 @@ const char *row_text(ColumnSet columns) {
     return psprintf("ROW(%s)::text COLLATE \"C\"", list.sql());
 }
 
-// From rows that have a range `period`, and `since` and `until` as bounds on it.
+// Gives each row the period that it states, cut to the `since` and `until` that it comes with.
 const char *stated_periods(const Scan &scan, const char *rows, ColumnSet columns) {
     const auto instant = [&](const char *bound) {
         return psprintf(scan.period_is_of_dates ? "%s(period)::timestamptz"

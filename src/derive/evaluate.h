@@ -77,7 +77,7 @@ private:
     Stages &stages_;
 };
 
-// "__c1, __c2, ", to which the period's two columns are then added.
+// The start of a select list, as "__c1, __c2, ". The period's two columns come after it.
 const char *leading(ColumnSet columns);
 
 // Selects the attributes from a row `h` of the history, in the same form.

@@ -256,7 +256,7 @@ constexpr std::array<Sum, 7> kSums{{
 Oid own_combiner(const Aggref &call) {
     bool has_initial_value = false;
     const FormData_pg_aggregate definition = aggregate_definition(call.aggfnoid, &has_initial_value);
-    // A function so named refuses to run outside an aggregate, or depends on the order of its arguments.
+    // A function named *_transfn refuses to run outside an aggregate, or depends on the order of its arguments.
     const bool is_simple = is_built_in(call.aggfnoid) && definition.aggcombinefn == definition.aggtransfn &&
                            !OidIsValid(definition.aggfinalfn) && !has_initial_value &&
                            !ends_with(get_func_name(definition.aggtransfn), "_transfn");

@@ -6,7 +6,7 @@
 
 namespace hevo::derive {
 
-// With SQLSTATE 0A000. `what` completes "a derived history cannot use".
+// Raises an error with SQLSTATE 0A000. `what` completes "a derived history cannot use".
 [[noreturn]] void refuse(const char *what, const char *hint);
 
 // Refuses a node whose value could differ from one refresh to the next. It does not look inside the node.

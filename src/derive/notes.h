@@ -30,6 +30,7 @@ Span<Oid> dependents_of(Oid input, bool with_periods);
 void make_stale(Oid derived);
 bool has_notes(Oid derived);
 void drop_notes(const History &derived);
+// Drops the input's notes for histories whose deriving failed.
 void drop_unclaimed_notes(const History &input);
 
 struct InputChanges {

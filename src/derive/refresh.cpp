@@ -152,7 +152,7 @@ Time Refresh::pruned_inputs_before() const {
     return before;
 }
 
-// Empty if it cannot be told.
+// Empty if tracing fails, and then everything is computed again.
 std::optional<Region> Refresh::changed_region(const Notes &notes, Evaluator &evaluator, Stages &stages) const {
     Region region;
     const ErrorData *error = catch_to_continue(
@@ -163,7 +163,8 @@ std::optional<Region> Refresh::changed_region(const Notes &notes, Evaluator &eva
     return std::nullopt;
 }
 
-// Each row comes twice, so that its key is known before its range is made.
+// Raises an error that names the record whose period cannot be made, if there is one. The query gives each row twice,
+// first without its range, so the last key received is that of the row that failed.
 void Refresh::name_bad_period(const Scan &scan, Stages &stages) const {
     const History &input = *scan.source->history;
     SqlList key;
@@ -276,7 +277,7 @@ void prepare(Oid table, Vector<Refresh *> &prepared) {
     for (const Input *input : refresh->inputs())
         if (const Oid other = input->history->table; input->history->is_derived && is_stale(other))
             prepare(other, prepared);
-    // Their columns may have changed.
+    // Preparing an input may have changed the types of its columns.
     if (prepared.size() > count)
         refresh->prepare();
     prepared.push(refresh);

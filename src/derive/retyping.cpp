@@ -40,7 +40,7 @@ struct Rule {
     const char *name;
 };
 
-// It is known by its name alone, since a restore of the schema brings the rule but not the history's settings.
+// Such a rule is told by its name alone, since a restore of the schema brings the rule but not the history's settings.
 std::optional<Rule> derivation_rule(Oid oid) {
     Relation catalog = table_open(RewriteRelationId, AccessShareLock);
     HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_rewrite_oid, oid);
@@ -74,7 +74,7 @@ void each_dependency(const List *tables, Callback<Relation, HeapTuple, const Rul
 }
 
 void add_rule_to_error(void *history) {
-    errposition(0); // it is one in the rule's text, which the user has not seen
+    errposition(0); // it would point into the rule's text, which the user has not seen
     errcontext("applying the new type to the query of derived history %s", static_cast<const char *>(history));
 }
 

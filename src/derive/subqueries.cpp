@@ -7,7 +7,7 @@ namespace {
 
 using Kind = Operator::Kind;
 
-// With the same column numbers, so it can serve only where it gives no column.
+// A copy of the tree. It has the same column numbers, so it can serve only as a side of a join that gives no column.
 Operator *twin_of(const Operator &rows) {
     check_stack_depth();
     CHECK_FOR_INTERRUPTS();

@@ -8,7 +8,7 @@
 
 namespace hevo::derive {
 
-// As joined().
+// As joined() in plan.h, where `right` may refer to the columns of `left`.
 Operator *joined_subquery(Columns &columns, Join::Type type, Operator *left, Operator *right,
                           Span<const Condition> conditions, ColumnId mark = kNoColumn);
 

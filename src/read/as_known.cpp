@@ -81,7 +81,7 @@ private:
     void examine(const Version &version, const TupleTableSlot &row) {
         const bool is_later = unloading_.covers(version.began);
         const Time written_at = number_in(cell_at(row, history_.meta[kLoadedAt] - 1)).value_or(kDawn);
-        // Tracked changes are in no log.
+        // Tracked changes are in no log, so only the rows can tell that one has touched sealed time since.
         if ((is_later && version.valid_from < history_.sealed_before) ||
             (version.ending.last_step() < history_.sealed_before && written_at > moment_))
             refuse_sealed();

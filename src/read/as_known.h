@@ -16,8 +16,8 @@ void write_as_known(const History &history, Time moment, TupleDesc layout, Tuple
 // The records that may have lost a version since with no write to another: its event was unloaded, or moved by the log.
 void each_shortened_record(const History &history, Time moment, Callback<const Cell *> visit);
 
-// What a history's log says has happened since a moment.
-// Each is in order of id. Those that brought no event are left out.
+// What a history's log says has happened since a moment. The lists are in order of id, and leave out the loads that
+// brought no event.
 struct LaterLoads {
     Vector<LoadId> loaded = make_vector<LoadId>();   // ended after the moment
     Vector<LoadId> unloaded = make_vector<LoadId>(); // counted then, and have been taken back since

@@ -44,7 +44,7 @@ int trigger_depth() {
             errhint("Delete it or make it refer to another row first."));
 }
 
-// Only the queries of foreign keys are exempt from FORCE ROW LEVEL SECURITY and write.
+// A foreign key's action is told by this: no other query that writes is exempt from FORCE ROW LEVEL SECURITY.
 void end_query(QueryDesc *query) {
     if (watch != nullptr && InNoForceRLSOperation() &&
         (query->operation == CMD_DELETE || query->operation == CMD_UPDATE) && query->estate->es_processed > 0 &&

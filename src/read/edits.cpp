@@ -293,6 +293,7 @@ void Edits::refuse_missed(Kind kind) const {
             errdetail("%s", cause), errhint("%s", hint));
 }
 
+// Raises an error if a trigger has since changed or deleted a row that the statement wrote.
 // The row as the statement wrote it is still there to compare with, since its writer is running.
 void Edits::check_unmoved(Oid leaf, ItemPointerData written) const {
     Relation table = table_open(leaf, NoLock);
@@ -333,7 +334,7 @@ bool Edits::has_triggers() const {
     return found;
 }
 
-// At the commit it would be too late to see what they do.
+// At the commit it would be too late to see whether they move a record.
 void Edits::fire_deferred_triggers() const {
     Vector<const char *> names = make_vector<const char *>();
     each_users_trigger(table_.relation, [&](Relation table, const Trigger &trigger) {

@@ -69,7 +69,7 @@ Difference::Difference(const Edits &edits, Time at, Datum record) : edits_(edits
     parameters_->params[1] = {TimestampTzGetDatum(at), false, PARAM_FLAG_CONST, TIMESTAMPTZOID};
 }
 
-// The key is spelled as the table does, which a renamed column's history may not.
+// Checks the record, and sets `wanted_`. The caller uses the table's names, which after a rename are not the history's.
 Datum Difference::resolve(Datum record) {
     const Json given = Json::of(record);
     JsonObjectBuilder renamed;

@@ -11,7 +11,7 @@
 namespace hevo {
 namespace {
 
-// All of them, whoever may read them.
+// Also those that the role may not read, since a transaction that wrote one cannot be reverted.
 Span<const History *> audited_histories() {
     Vector<Oid> tables = make_vector<Oid>();
     PrivateScan scan("settings", {}, "settings_pkey");
@@ -55,7 +55,7 @@ Vector<Trace> find_traces(Span<const History *> histories, Datum transaction, st
     return traces;
 }
 
-// Leaves the traces of one transaction.
+// Transactions from before and after a restore may share an id. Keeps the traces of the one that `at` picks.
 void choose_transaction(Vector<Trace> &traces, std::optional<Time> at, const char *refusal) {
     const Trace *chosen = nullptr;
     for (const Trace &trace : traces) {
@@ -179,7 +179,7 @@ void Undoing::check_later(const Step &step, const Step &later) const {
         if (changes_column(history_, later, target.place) &&
             (!step.is_update() || changes_column(history_, step, target.place)))
             refuse(get_attname(edits_.table().relation, target.attribute, false), "changed");
-    // The update has changed no column that the history has the past of, so it may have changed another.
+    // An update that shows no change may have changed an untracked or excluded column, which undoing would lose.
     const Span<const PastColumn> columns = edits_.table().columns;
     for (int i = 0; !step.is_update() && transaction.is_set() && i < columns.size(); i++)
         if (columns[i].is_without_past())

@@ -8,10 +8,10 @@ namespace hevo {
 // Every row that passes the conditions is among those that a skip scan with these bounds gives. They are expressions
 // that stay the same throughout one scan.
 struct Search {
-    Node *since = nullptr;  // if NULL, there is no bound
-    Node *until = nullptr;  // likewise; nullptr for a search at the instant `since`, which then finds nothing
+    Node *since = nullptr;  // a value of SQL's NULL is no bound
+    Node *until = nullptr;  // likewise; nullptr for a search at the instant `since`, where NULL finds nothing
     List *values = NIL;     // of the first columns of the identity
-    List *types = NIL;      // their operators take them as these
+    List *types = NIL;      // of those values, as their operators take them
     List *equalities = NIL; // the conditions that gave them
 
     // `index` is the table's primary key, and `conditions` are RestrictInfos. None unless they ask about a time.

@@ -120,8 +120,8 @@ void estimate_cost(PlannerInfo *root, const IndexOptInfo &index, const Search &s
                       path.rows * path.pathtarget->cost.per_tuple;
 }
 
-// In versions for each record. The planner does not divide the pages of a parallel scan among its workers, and so would
-// prefer a skip scan that is only faster than one process.
+// How many versions a record must have for a skip scan to be offered. The planner does not divide the pages of a
+// parallel scan among its workers, and so would prefer a skip scan that is only faster than one process.
 double fewest_worth_skipping(const RelOptInfo &table, const Search &search) {
     constexpr double kVersionsReadInOneSkip = 15;
     if (search.values != NIL || table.partial_pathlist == NIL)
