@@ -17,6 +17,7 @@
 extern "C" {
 #include "parser/analyze.h"
 #include "parser/parser.h"
+#include "parser/scanner.h"
 #include "rewrite/rewriteDefine.h"
 #include "rewrite/rewriteSupport.h"
 #include "utils/fmgroids.h"
@@ -49,17 +50,41 @@ struct Select {
     Query *query;
 };
 
+// Dates and times, and arrays and ranges of them.
+bool holds_times(Oid type) {
+    type = getBaseType(type);
+    for (const Oid part : {get_element_type(type), get_multirange_range(type), get_range_subtype(type)})
+        if (OidIsValid(part))
+            return holds_times(part);
+    return TypeCategory(type) == TYPCATEGORY_DATETIME;
+}
+
+// The value of the string literal with which the text begins, however it is quoted.
+const char *first_literal(const char *sql) {
+    core_yy_extra_type state;
+    core_YYSTYPE token{};
+    int location = 0;
+    core_yyscan_t scanner = scanner_init(sql, &state, &ScanKeywords, ScanKeywordTokens);
+    core_yylex(&token, &location, scanner);
+    scanner_finish(scanner);
+    return token.str != nullptr ? token.str : "";
+}
+
 // A literal such as 'today' is read once, as the query is parsed, and would stay that day for ever.
 void check_names_no_present(Query *query, const char *sql) {
     any_node(as_node(query), [&](Node *node) {
-        const bool is_cast = IsA(node, CoerceViaIO);
-        const Node *value = is_cast ? as_node(castNode(CoerceViaIO, node)->arg) : node;
-        if (!IsA(value, Const) || exprLocation(value) < 0 || TypeCategory(exprType(node)) != TYPCATEGORY_DATETIME)
+        Node *value = IsA(node, CoerceViaIO) ? as_node(castNode(CoerceViaIO, node)->arg) : node;
+        if (!IsA(value, Const) || castNode(Const, value)->constisnull || exprLocation(value) < 0 ||
+            !holds_times(exprType(node)) || (value != node && TypeCategory(exprType(value)) != TYPCATEGORY_STRING))
             return false;
-        const char *text = sql + exprLocation(value);
-        for (const char *word : {"now", "today", "tomorrow", "yesterday"})
-            if (pg_strncasecmp(text + strspn(text, "' "), word, strlen(word)) == 0)
-                refuse(psprintf("'%s'", word), "Write the date itself, or apply it when you read the history.");
+        constexpr const char *kLetters = "abcdefghijklmnopqrstuvwxyz";
+        for (const char *rest = lower_case(first_literal(sql + exprLocation(value))); *rest != '\0';) {
+            const std::string_view word(rest, strspn(rest, kLetters));
+            if (word == "now" || word == "today" || word == "tomorrow" || word == "yesterday")
+                refuse(psprintf("'%s'", c_string(word)),
+                       "Write the date itself, or apply it when you read the history.");
+            rest += std::max<std::size_t>(word.size(), 1);
+        }
         return false;
     });
 }

@@ -113,6 +113,9 @@ FROM (VALUES ('TABLE plain', 'plain'), ('TABLE fleeting', 'temporary'), ('DELETE
              ('SELECT id, random() FROM accounts', 'random'), ('SELECT id, now() FROM accounts', 'now'),
              ('SELECT id, current_date FROM accounts', 'CURRENT_DATE'),
              ('SELECT id, ''Today''::date FROM accounts', 'today'), ('SELECT 1 id, ''now''::text::date', 'now'),
+             ('SELECT 1 id, ''[today,)''::daterange', 'today'), ('SELECT 1 id, ''{yesterday}''::date[]', 'yesterday'),
+             ('SELECT 1 id, timestamp ''04:00 tomorrow''', 'tomorrow'), ('SELECT 1 id, $$now$$::date', 'now'),
+             ('SELECT 1 id, ''{[now,)}''::tstzmultirange', 'now'), ('SELECT 1 id, E''today''::date', 'today'),
              ('SELECT id, age(timestamp ''2020-01-01'') FROM accounts', 'age'),
              ('SELECT id, (SELECT current_setting(''a.b'')) FROM accounts', 'current_setting'),
              ('SELECT lookup(id) AS id FROM accounts', 'lookup'), ('SELECT id, ctid FROM accounts', 'ctid'),
@@ -120,6 +123,11 @@ FROM (VALUES ('TABLE plain', 'plain'), ('TABLE fleeting', 'temporary'), ('DELETE
              ('SELECT id FROM accounts WHERE __hevo__is_active', '__hevo__is_active'),
              ('SELECT id, __hevo__valid_from AS since FROM accounts', '__hevo__valid_from'),
              ('SELECT 1 id, to_jsonb(q) FROM quotas q', '__hevo')) refused (query, named);
+
+SELECT lives_ok($$SELECT hevo.derive('fixed_days', key => '{id}', query =>
+    'SELECT 1 id, NULL::date AS never, ''[2020-01-01,)''::daterange AS today, ''today'' AS word')$$,
+    'a date that is written out, and text that names a day, do not read the clock');
+DROP TABLE fixed_days;
 
 SELECT throws_ok($$SELECT derived('SELECT region AS id FROM accounts')$$, '23505',
                  'the query of history public.d gives two rows with key (id)=(eu) at 2025-01-03 00:00:00+00');
