@@ -6,7 +6,6 @@
 
 namespace hevo {
 
-// What a backend keeps from one load to the next, so that a load of one row need not look it all up.
 // Counts the invalidations of relations and schemas that this backend has received, from 1.
 uint64 catalog_changes();
 

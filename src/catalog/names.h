@@ -5,7 +5,6 @@
 
 namespace hevo {
 
-// The column names that are never data.
 // The metadata columns of a history table, but for __hevo_id.
 enum Meta {
     kValidFrom,
@@ -54,8 +53,8 @@ const char *name_of(Control control); // nullptr for the history's own three
 std::optional<Control> control_named(const char *name);
 bool is_reserved(const char *name);
 
-// The names of a message's fields, which unlike those of columns can be anything.
-// The column that a field adds. A name that no column can have ends in a hash of the whole, so two never become one.
+// The column that a message's field adds. A field's name can be anything. One that no column can have ends in a hash of
+// the whole, so two never become one.
 const char *column_name_for(std::string_view field);
 
 // What PostgreSQL makes of a name that is too long, as in CREATE TABLE.

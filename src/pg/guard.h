@@ -21,7 +21,6 @@ private:
     void (*call_)(const void *, Arguments...);
 };
 
-// Running code whose errors we handle, or after which something must be undone.
 using Work = Callback<>;
 
 void run_then(Work work, Work cleanup);
