@@ -27,11 +27,6 @@ const History &open_to_audit(Oid table) {
     return history;
 }
 
-ReturnSetInfo &begin_result(FunctionCallInfo fcinfo, bits32 flags = 0) {
-    InitMaterializedSRF(fcinfo, flags);
-    return *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
-}
-
 template <typename Wanted> Cell as_object(const History &history, const Cell *cells, Wanted is_wanted) {
     JsonObjectBuilder object;
     for (int i = 0; i < history.columns.size(); i++)
@@ -107,18 +102,16 @@ const Cell *record_argument(FunctionCallInfo fcinfo, const History &history, int
 
 HEVO_FUNCTION(hevo_as_known) {
     const Oid table = history_type_argument(fcinfo, "hevo.as_known(NULL::subscriptions, '2025-03-04 09:00')");
-    if (PG_ARGISNULL(1))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("argument \"known_at\" must not be null"),
-                errhint("Give the moment at which the table held the rows that you want."));
+    require_argument(fcinfo, 1, "known_at", "Give the moment at which the table held the rows that you want.");
     const History &history = open_to_audit(table);
-    const ReturnSetInfo &result = begin_result(fcinfo);
+    const ReturnSetInfo &result = materialize_result(fcinfo);
     write_as_known(history, PG_GETARG_TIMESTAMPTZ(1), result.setDesc, result.setResult);
     return 0;
 }
 
 HEVO_FUNCTION(hevo_shortened_keys) {
     const History &history = open_to_audit(PG_GETARG_OID(0));
-    ReturnSetInfo &result = begin_result(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    ReturnSetInfo &result = materialize_result(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     each_shortened_record(history, PG_GETARG_TIMESTAMPTZ(1),
                           [&](const Cell *record) { put_row(result, std::array{key_of(history, record)}); });
     return 0;
@@ -128,7 +121,7 @@ HEVO_FUNCTION(hevo_events) {
     enum Argument { kHistory, kSince, kUntil, kIdentity };
     const History &history = open_to_audit(PG_GETARG_OID(kHistory));
     const Cell *record = PG_NARGS() > kIdentity ? record_argument(fcinfo, history, kIdentity) : nullptr;
-    ReturnSetInfo &result = begin_result(fcinfo);
+    ReturnSetInfo &result = materialize_result(fcinfo);
     each_event(history, record, PG_GETARG_TIMESTAMPTZ(kSince), PG_GETARG_TIMESTAMPTZ(kUntil), [&](const Event &event) {
         const Cell op = Cell::of(text_datum({reinterpret_cast<const char *>(&event.op), 1}));
         const Cell actor = history.audit ? event.cells[history.audit->actor] : Cell{};
@@ -147,7 +140,7 @@ HEVO_FUNCTION(hevo_steps) {
                             PG_ARGISNULL(kUntil) ? kNever : PG_GETARG_TIMESTAMPTZ(kUntil),
                             PG_ARGISNULL(kTransaction) ? Cell{}
                                                        : Cell::of(PointerGetDatum(PG_GETARG_TEXT_P(kTransaction)))};
-    ReturnSetInfo &result = begin_result(fcinfo);
+    ReturnSetInfo &result = materialize_result(fcinfo);
     each_step(history, filter, [&](const Step &step) {
         put_row(result,
                 std::array{cell_of(step.last.time), step.last.cells[history.audit->transaction],
@@ -161,7 +154,7 @@ HEVO_FUNCTION(hevo_shared_steps) {
     enum Argument { kHistory, kSince, kUntil, kIdentity };
     const History &history = open_with_trail(PG_GETARG_OID(kHistory));
     const Cell *record = PG_NARGS() > kIdentity ? record_argument(fcinfo, history, kIdentity) : nullptr;
-    ReturnSetInfo &result = begin_result(fcinfo);
+    ReturnSetInfo &result = materialize_result(fcinfo);
     if (history.identity.empty())
         return 0;
     each_shared_step(

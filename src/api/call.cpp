@@ -1,5 +1,8 @@
 #include "api/call.h"
 
+#include "catalog/cache.h"
+#include "catalog/rights.h"
+
 namespace hevo {
 namespace {
 
@@ -26,6 +29,12 @@ std::pair<const char *, const Format *> format_named(const char *name) {
 }
 
 } // namespace
+
+void require_argument(FunctionCallInfo fcinfo, int number, const char *name, const char *hint) {
+    if (PG_ARGISNULL(number))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("argument \"%s\" must not be null", name),
+                errhint("%s", hint));
+}
 
 Oid history_argument(FunctionCallInfo fcinfo) {
     if (PG_ARGISNULL(0))
@@ -68,12 +77,36 @@ void check_may_write(const char *function) {
     PreventCommandIfParallelMode(function);
 }
 
-Datum return_result(FunctionCallInfo fcinfo, const LoadEntry &entry) {
-    InitMaterializedSRF(fcinfo, 0);
-    const auto *set = reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
-    auto values = entry.result();
-    std::array<bool, values.size()> nulls{};
-    tuplestore_putvalues(set->setResult, set->setDesc, values.data(), nulls.data());
+const History &history_to_change(FunctionCallInfo fcinfo) {
+    const Oid table = history_argument(fcinfo);
+    check_may_write("upkeep of a history");
+    check_owns(table, "change it");
+    return open_history(table, ExclusiveLock);
+}
+
+void refuse_outside_call() {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("this function is for the use of hevo_history alone"));
+}
+
+const EventTriggerData &event_trigger_of(FunctionCallInfo fcinfo) {
+    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+        refuse_outside_call();
+    return *reinterpret_cast<EventTriggerData *>(fcinfo->context);
+}
+
+ReturnSetInfo &materialize_result(FunctionCallInfo fcinfo, bits32 flags) {
+    InitMaterializedSRF(fcinfo, flags);
+    return *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
+}
+
+Datum return_results(FunctionCallInfo fcinfo, Span<const LoadEntry> entries) {
+    const ReturnSetInfo &result = materialize_result(fcinfo);
+    for (const LoadEntry &entry : entries) {
+        auto values = entry.result();
+        std::array<bool, values.size()> nulls{entry.id == kNoLoad};
+        tuplestore_putvalues(result.setResult, result.setDesc, values.data(), nulls.data());
+    }
     return 0;
 }
 

@@ -1,7 +1,6 @@
 // hevo.derive and hevo.refresh, and what keeps derived histories in step with DDL and upkeep.
 
 #include "api/call.h"
-#include "catalog/cache.h"
 #include "catalog/rights.h"
 #include "catalog/tables.h"
 #include "derive/definition.h"
@@ -13,13 +12,6 @@
 
 namespace hevo {
 namespace {
-
-const char *required_text(FunctionCallInfo fcinfo, int number, const char *name, const char *hint) {
-    if (PG_ARGISNULL(number))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name),
-                errhint("%s", hint));
-    return text_argument(fcinfo, number);
-}
 
 void begin(const char *function) {
     check_catalog_version();
@@ -45,11 +37,11 @@ Span<const Oid> own_derived_histories() {
 
 HEVO_FUNCTION(hevo_derive) {
     begin("hevo.derive()");
-    const Oid table =
-        derive::declare({required_text(fcinfo, 0, "name", "Name the history to create."),
-                         required_text(fcinfo, 1, "query", "Give a SELECT over histories."),
-                         PG_ARGISNULL(2) ? Names() : names_in(PG_GETARG_DATUM(2)),
-                         PG_ARGISNULL(3) ? Json::parse("{}").jsonb() : PG_GETARG_DATUM(3), flag_argument(fcinfo, 4)});
+    require_argument(fcinfo, 0, "name", "Name the history to create.");
+    require_argument(fcinfo, 1, "query", "Give a SELECT over histories.");
+    const Oid table = derive::declare(
+        {text_argument(fcinfo, 0), text_argument(fcinfo, 1), PG_ARGISNULL(2) ? Names() : names_in(PG_GETARG_DATUM(2)),
+         PG_ARGISNULL(3) ? Json::parse("{}").jsonb() : PG_GETARG_DATUM(3), flag_argument(fcinfo, 4)});
     derive::refresh({&table, 1}, false);
     PG_RETURN_OID(table);
 }
@@ -62,14 +54,7 @@ HEVO_FUNCTION(hevo_refresh) {
     const Span<LoadEntry> entries = derive::refresh(
         PG_ARGISNULL(0) ? own_derived_histories() : Span<const Oid>(&table, 1), flag_argument(fcinfo, 1));
 
-    InitMaterializedSRF(fcinfo, 0);
-    const auto *set = reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
-    for (const LoadEntry &entry : entries) {
-        auto values = entry.result();
-        std::array<bool, values.size()> nulls{entry.id == kNoLoad};
-        tuplestore_putvalues(set->setResult, set->setDesc, values.data(), nulls.data());
-    }
-    return 0;
+    return return_results(fcinfo, entries);
 }
 
 HEVO_FUNCTION(hevo_is_stale) {
@@ -86,19 +71,13 @@ HEVO_FUNCTION(hevo_check_not_derived) {
 }
 
 HEVO_FUNCTION(hevo_pass_on_removal) {
-    const Oid table = history_argument(fcinfo);
-    check_may_write("upkeep of a history");
-    check_owns(table, "change it");
-    derive::pass_on(open_history(table, ExclusiveLock),
+    derive::pass_on(history_to_change(fcinfo),
                     flag_argument(fcinfo, 1) ? derive::Removal::Erasure : derive::Removal::Pruning);
     PG_RETURN_VOID();
 }
 
 HEVO_FUNCTION(hevo_retype_derived_inputs) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("this function serves only the triggers of hevo_history"));
-    const auto &trigger = *reinterpret_cast<EventTriggerData *>(fcinfo->context);
+    const EventTriggerData &trigger = event_trigger_of(fcinfo);
     if (!IsA(trigger.parsetree, AlterTableStmt))
         PG_RETURN_VOID();
     if (same_name(trigger.event, "ddl_command_start"))

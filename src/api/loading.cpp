@@ -123,9 +123,9 @@ HEVO_FUNCTION(hevo_versions) {
     check_may_read(history);
     // Not before the history is locked, or its columns could change under the result's feet.
     LockRelationOid(history, AccessShareLock);
-    InitMaterializedSRF(fcinfo, 0);
+    const ReturnSetInfo &result = materialize_result(fcinfo);
     Request request = request_of(fcinfo, history, true, false);
-    request.preview = reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo)->setResult;
+    request.preview = result.setResult;
     load_changes(request);
     return 0;
 }

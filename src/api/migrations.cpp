@@ -18,21 +18,10 @@ extern "C" {
 namespace hevo {
 namespace {
 
-[[noreturn]] void refuse_call() {
-    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-            errmsg("this function is for the use of hevo_history alone"));
-}
-
-Node *statement_of(FunctionCallInfo fcinfo) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        refuse_call();
-    return reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree;
-}
-
 // For a function that only the extension's own privileged functions call.
 void check_privileged() {
     if (!superuser())
-        refuse_call();
+        refuse_outside_call();
 }
 
 // A new index stands for its table, which it may give a key.
@@ -76,9 +65,7 @@ std::pair<Datum, Datum> objects_to_drop(Node *statement) {
 }
 
 Name name_argument(FunctionCallInfo fcinfo, int number, const char *argument) {
-    if (PG_ARGISNULL(number))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("argument \"%s\" must not be null", argument),
-                errhint("Name a schema."));
+    require_argument(fcinfo, number, argument, "Name a schema.");
     return PG_GETARG_NAME(number);
 }
 
@@ -86,7 +73,7 @@ Name name_argument(FunctionCallInfo fcinfo, int number, const char *argument) {
 
 // These two keep their symbols, by which the event triggers of a database that is not yet updated call them.
 HEVO_FUNCTION(hevo_follow_migration) {
-    const Node *statement = statement_of(fcinfo);
+    const Node *statement = event_trigger_of(fcinfo).parsetree;
     for (const Oid table : altered_tables())
         note_alteration(table);
     // The catalogs no longer have the former name.
@@ -104,7 +91,7 @@ HEVO_FUNCTION(hevo_follow_dropped_columns) {
 
 // Comes before a statement that may drop a type, which no history must need any longer than its table does.
 HEVO_FUNCTION(hevo_before_type_drop) {
-    Node *statement = statement_of(fcinfo);
+    Node *statement = event_trigger_of(fcinfo).parsetree;
     revive_histories_if_none();
     mirror_migrations();
     const DropBehavior behavior = IsA(statement, DropStmt) ? castNode(DropStmt, statement)->behavior
@@ -147,7 +134,7 @@ HEVO_FUNCTION(hevo_track_new_table) {
 HEVO_FUNCTION(hevo_catch_up_on_columns) {
     const auto *trigger = reinterpret_cast<TriggerData *>(fcinfo->context);
     if (!CALLED_AS_TRIGGER(fcinfo) || RelationGetRelid(trigger->tg_relation) != private_table("settings"))
-        refuse_call();
+        refuse_outside_call();
     TupleDesc layout = RelationGetDescr(trigger->tg_relation);
     bool is_null;
     const Datum history = SPI_getbinval(trigger->tg_trigtuple, layout, SPI_fnumber(layout, "history"), &is_null);

@@ -119,7 +119,7 @@ HEVO_FUNCTION(hevo_span_of_instants) {
 
 HEVO_FUNCTION(hevo_series) {
     enum Argument { kHistory, kInstants, kQuery, kHasGroups, kHasTotal, kCallerPath };
-    InitMaterializedSRF(fcinfo, 0);
+    const ReturnSetInfo &result = materialize_result(fcinfo);
     if (PG_ARGISNULL(kInstants) || PG_ARGISNULL(kQuery) || PG_ARGISNULL(kCallerPath))
         return 0;
     const Span<const Time> instants = instants_argument(fcinfo, kInstants);
@@ -134,7 +134,6 @@ HEVO_FUNCTION(hevo_series) {
     const char *path = text_argument(fcinfo, kCallerPath);
     set_config_option("search_path", *path != '\0' ? psprintf("pg_catalog, %s", path) : "pg_catalog", PGC_USERSET,
                       PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    const auto &result = *reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
     write_series({instants, text_argument(fcinfo, kQuery), parameters, flag_argument(fcinfo, kHasGroups),
                   flag_argument(fcinfo, kHasTotal)},
                  result.setDesc, result.setResult);

@@ -181,9 +181,7 @@ HEVO_FUNCTION(hevo_update_tracking_trigger) {
 
 // It keeps the search_path of the statement, by which a restore is known.
 HEVO_FUNCTION(hevo_record_ddl) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        refuse_call();
-    const auto &trigger = *reinterpret_cast<EventTriggerData *>(fcinfo->context);
+    const EventTriggerData &trigger = event_trigger_of(fcinfo);
     if (same_name(trigger.event, "sql_drop")) {
         for (const Datum dropped : first_column_of("SELECT objid FROM pg_catalog.pg_event_trigger_dropped_objects() "
                                                    "WHERE object_type OPERATOR(pg_catalog.=) 'trigger'"))

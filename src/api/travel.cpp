@@ -9,12 +9,6 @@
 namespace hevo {
 namespace {
 
-void require_argument(FunctionCallInfo fcinfo, int number, const char *name, const char *hint) {
-    if (PG_ARGISNULL(number))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("argument \"%s\" must not be null", name),
-                errhint("%s", hint));
-}
-
 std::optional<Time> time_argument(FunctionCallInfo fcinfo, int number) {
     return PG_ARGISNULL(number) ? std::nullopt : std::optional(PG_GETARG_TIMESTAMPTZ(number));
 }

@@ -25,14 +25,9 @@ extern "C" {
 namespace hevo {
 namespace {
 
-[[noreturn]] void refuse_call() {
-    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-            errmsg("this function serves only the triggers of hevo_history"));
-}
-
 const TriggerData &trigger_of(FunctionCallInfo fcinfo) {
     if (!CALLED_AS_TRIGGER(fcinfo))
-        refuse_call();
+        refuse_outside_call();
     return *reinterpret_cast<TriggerData *>(fcinfo->context);
 }
 
@@ -42,14 +37,6 @@ const AlterEnumStmt *enum_renaming_argument(FunctionCallInfo fcinfo, int number)
     const bool is_renaming =
         statement != nullptr && IsA(statement, AlterEnumStmt) && castNode(AlterEnumStmt, statement)->oldVal != nullptr;
     return is_renaming ? castNode(AlterEnumStmt, statement) : nullptr;
-}
-
-// For upkeep, by the history's owner. It keeps loads out until the transaction ends.
-const History &history_to_change(FunctionCallInfo fcinfo) {
-    const Oid table = history_argument(fcinfo);
-    check_may_write("upkeep of a history");
-    check_owns(table, "change it");
-    return open_history(table, ExclusiveLock);
 }
 
 bool updates_only_local_columns(const History &history, const TriggerData &trigger) {
@@ -148,7 +135,7 @@ HEVO_FUNCTION(hevo_table_name_in) {
 HEVO_FUNCTION(hevo_settings_changed) {
     const TriggerData &trigger = trigger_of(fcinfo);
     if (!TRIGGER_FIRED_FOR_ROW(trigger.tg_event) || RelationGetRelid(trigger.tg_relation) != private_table("settings"))
-        refuse_call();
+        refuse_outside_call();
     bool is_null;
     const Datum history =
         slot_getattr(trigger.tg_trigslot, get_attnum(RelationGetRelid(trigger.tg_relation), "history"), &is_null);
@@ -159,7 +146,7 @@ HEVO_FUNCTION(hevo_settings_changed) {
 
 HEVO_FUNCTION(hevo_markers_changed) {
     if (RelationGetRelid(trigger_of(fcinfo).tg_relation) != private_table("markers"))
-        refuse_call();
+        refuse_outside_call();
     announce_marker_change();
     return 0;
 }
@@ -167,7 +154,7 @@ HEVO_FUNCTION(hevo_markers_changed) {
 HEVO_FUNCTION(hevo_truncated) {
     const TriggerData &trigger = trigger_of(fcinfo);
     if (!TRIGGER_FIRED_BY_TRUNCATE(trigger.tg_event) || !TRIGGER_FIRED_AFTER(trigger.tg_event))
-        refuse_call();
+        refuse_outside_call();
     const Oid table = RelationGetRelid(trigger.tg_relation);
     const Oid history = partition_root(table);
     check_catalog_version();
@@ -206,9 +193,7 @@ HEVO_FUNCTION(hevo_guard_edits) {
 }
 
 HEVO_FUNCTION(hevo_refuse_detach) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        refuse_call();
-    Node *node = reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree;
+    Node *node = event_trigger_of(fcinfo).parsetree;
     const AlterTableStmt *statement = IsA(node, AlterTableStmt) ? castNode(AlterTableStmt, node) : nullptr;
     if (statement == nullptr || item<AlterTableCmd>(statement->cmds, 0)->subtype != AT_DetachPartition)
         PG_RETURN_VOID();
@@ -232,9 +217,7 @@ HEVO_FUNCTION(hevo_relabel_scopes) {
 }
 
 HEVO_FUNCTION(hevo_mirror_type_changes) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        refuse_call();
-    Node *statement = reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree;
+    Node *statement = event_trigger_of(fcinfo).parsetree;
     if (IsA(statement, AlterTableStmt))
         mirror_type_changes(*castNode(AlterTableStmt, statement));
     PG_RETURN_VOID();
