@@ -102,7 +102,6 @@ BEGIN
     exclude := coalesce(exclude, old.exclude);
     exclude := exclude || ARRAY(SELECT unnest(old.dropped_columns) EXCEPT SELECT unnest(exclude) ORDER BY 1);
     new.exclude := hevo_internal.respell(old, exclude, 'exclude');
-    new.dropped_columns := ARRAY(SELECT name FROM unnest(old.dropped_columns) name WHERE name = ANY (new.exclude));
     new.optional := CASE WHEN '*' = ANY (optional) THEN '{*}'
                          ELSE hevo_internal.respell(old, coalesce(optional, old.optional), 'optional') END;
     IF time_column IS NOT NULL THEN
@@ -143,8 +142,7 @@ BEGIN
     UPDATE hevo_internal.own_settings s
     SET untracked = new.untracked, exclude = new.exclude, time_column = new.time_column, op_column = new.op_column,
         sequence_column = new.sequence_column, partial = new.partial, evolve = new.evolve, long_key = new.long_key,
-        skew = new.skew, local_columns = new.local_columns, optional = new.optional, time_zone = new.time_zone,
-        dropped_columns = new.dropped_columns
+        skew = new.skew, local_columns = new.local_columns, optional = new.optional, time_zone = new.time_zone
     WHERE s.id = old.id;
     IF audit THEN
         PERFORM hevo_internal.start_audit(new);

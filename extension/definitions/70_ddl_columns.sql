@@ -53,13 +53,17 @@ BEGIN ATOMIC
       AND (name <> '__hevo_id' OR (settings).id_strategy = 'none');
 END;
 
--- A dropped column is excluded only until the table is given a column of that name again.
-CREATE OR REPLACE FUNCTION hevo_internal.readmit_column(settings hevo_internal.settings, name text) RETURNS void
-LANGUAGE sql
+-- A dropped column is excluded only until the table is given a column of that name again, in any case as loads match
+-- names. Returns NULL if no such column was dropped.
+CREATE OR REPLACE FUNCTION hevo_internal.readmit_column(settings hevo_internal.settings, name text) RETURNS boolean
+    LANGUAGE sql
 BEGIN ATOMIC
     UPDATE hevo_internal.settings s
-    SET exclude = array_remove(s.exclude, name), dropped_columns = array_remove(s.dropped_columns, name)
-    WHERE s.id = (settings).id AND name = ANY (s.dropped_columns);
+    SET exclude = ARRAY(SELECT entry FROM unnest(s.exclude) entry
+                        WHERE lower(entry) <> lower(name) OR entry <> ALL (s.dropped_columns)),
+        dropped_columns = ARRAY(SELECT entry FROM unnest(s.dropped_columns) entry WHERE lower(entry) <> lower(name))
+    WHERE s.id = (settings).id AND lower(name) IN (SELECT lower(unnest(s.dropped_columns)))
+    RETURNING true;
 END;
 
 CREATE OR REPLACE FUNCTION hevo_internal.mirror_rename(settings hevo_internal.settings, new_name text) RETURNS void
@@ -71,9 +75,9 @@ DECLARE
 BEGIN
     IF old_name IS NULL THEN
         RETURN;
-    ELSIF new_name = ANY (settings.dropped_columns) THEN
-        PERFORM hevo_internal.readmit_column(settings, new_name);
-    ELSIF new_name = ANY (hevo_internal.unstored_columns(settings)) THEN
+    END IF;
+    IF hevo_internal.readmit_column(settings, new_name) IS NULL
+       AND new_name = ANY (hevo_internal.unstored_columns(settings)) THEN
         PERFORM hevo_internal.refuse_ddl(settings.history, format('use the name "%s" for a column', new_name),
             'Loads do not store a column of that name. Choose another, or change that with hevo.alter_history.');
     END IF;

@@ -276,5 +276,14 @@ FROM unnest(ARRAY[$$'shape', id_strategy => 'payload'$$, $$'shape', source => 'M
 SELECT throws_ok(format($$SELECT hevo.create_history('parts', 'shape', '{id}', partitions => %s)$$, n), '22023', NULL,
                  n || ' partitions') FROM unnest('{0, 1025, 2147483647}'::integer[]) n;
 
+-- A dropped column that comes back in another case.
+SELECT renew('id integer, "Mail" text, "Phone" text, fax text');
+ALTER TABLE h DROP "Mail", DROP "Phone";
+ALTER TABLE h ADD mail text;
+ALTER TABLE h RENAME fax TO phone;
+SELECT hevo.alter_history('h', evolve => true);
+SELECT hevo.load('h', at => '2024-01-01', query => $$SELECT 1 id, 'm' mail, 'p' phone$$);
+SELECT results_eq('SELECT mail, phone FROM h', $$VALUES ('m', 'p')$$, 'is loaded, also after alter_history');
+
 SELECT * FROM finish();
 ROLLBACK;
