@@ -285,5 +285,22 @@ SELECT hevo.alter_history('h', evolve => true);
 SELECT hevo.load('h', at => '2024-01-01', query => $$SELECT 1 id, 'm' mail, 'p' phone$$);
 SELECT results_eq('SELECT mail, phone FROM h', $$VALUES ('m', 'p')$$, 'is loaded, also after alter_history');
 
+-- The excluded part of a value.
+CREATE TYPE place AS (street text, town text);
+SELECT renew('id integer, home jsonb, note varchar(10), work place, others jsonb[]',
+             $$, exclude => '{home.street, note.street, work.street, others.street}', optional => '{*}'$$);
+SELECT throws_like($$SELECT hevo.load('h', at => '2024-01-01', query => 'SELECT 1 id, (1, 2)::place AS work')$$,
+                   '%cannot be taken out of type place', 'is not stored in a composite');
+SELECT is(rejected, 1::bigint, 'a bad row: ' || value)
+FROM unnest(ARRAY[$$'{"street": "hush", oops' home$$, $$'{"street": "hush"}' note$$, $$('hush', 'x')::place work$$,
+                  $$ARRAY['{"street": "hush"}'::jsonb] others$$]) value,
+     hevo.load('h', at => '2024-01-01', on_error => 'reject',
+               query => 'SELECT 1 id, ' || regexp_replace(value, ' (\w+)$', ' AS \1'));
+SELECT hevo.load('h', at => '2024-01-01', on_error => 'reject', format => 'json',
+                 query => $$SELECT '{"id": 1, "home": {"street": "hush'$$);
+SELECT is_empty($$SELECT * FROM hevo.rejects r WHERE r::text ~ 'hush'$$, 'is in no reject and no reason');
+SELECT is(versions_added, 1::bigint, 'an array without that part loads')
+FROM hevo.load('h', at => '2024-01-01', query => $$SELECT 1 id, ARRAY['{"town": "x"}'::jsonb] AS others$$);
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -339,8 +339,10 @@ void EventBuilder::add_values(const Draft &draft, Cell *cells) {
         if (history_.roles[column] == Role::Carried)
             continue;
         Cell &cell = cells[column] = convert(draft.columns[column], column);
-        if (exclusions_.has_nested())
+        if (exclusions_.has_nested() && cell.is_set() && exclusions_.excludes_part_of(history_.column_names[column])) {
+            blame = {history_.column_names[column], &draft.columns[column], nullptr, &history_.columns[column]};
             cell = exclusions_.filter_cell(history_.columns[column], cell);
+        }
         if (cell.is_set())
             continue;
         if (is_partial)

@@ -53,6 +53,13 @@ bool Exclusions::excludes(std::string_view field) const {
     return std::any_of(names_.begin(), names_.end(), [&](const char *name) { return names_field(name, field); });
 }
 
+bool Exclusions::excludes_part_of(std::string_view field) const {
+    bool found = false;
+    for (const char *name : names_)
+        each_split(name, [&](std::string_view head, std::string_view /*rest*/) { found |= names_field(head, field); });
+    return found;
+}
+
 Json Exclusions::filter_value(std::string_view field, const Json &value) const {
     Json kept = value;
     for (const char *name : names_)
@@ -75,10 +82,16 @@ Json Exclusions::filter_record(const Json &record) const {
 }
 
 Cell Exclusions::filter_cell(const Column &column, Cell cell) const {
-    if (cell.is_set() && column.base_type == JSONBOID)
+    if (column.base_type == JSONBOID)
         return Cell::of(filter_value(column.name, Json::of(cell.value)).jsonb());
-    if (!cell.is_set() || (column.base_type != JSONOID && TypeCategory(column.base_type) != TYPCATEGORY_STRING))
+    if (column.base_type != JSONOID && TypeCategory(column.base_type) != TYPCATEGORY_STRING) {
+        const Json value = Json::of(value_as_jsonb(cell.value, column.base_type));
+        if (filter_value(column.name, value).spelled() != value.spelled())
+            ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                    errmsg("an excluded part cannot be taken out of type %s", format_type_be(column.base_type)),
+                    errhint("Exclude the whole column, or give it type jsonb in the history."));
         return cell;
+    }
     const std::string_view whole = printed(cell.value, column.base_type);
     const std::string_view kept = filter_value(column.name, Json::string(whole)).text();
     // What is left is spaced anew, and may no longer fit its column.

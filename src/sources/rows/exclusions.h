@@ -13,10 +13,12 @@ public:
     bool empty() const { return names_.empty(); }
     bool has_nested() const { return has_nested_; }
     bool excludes(std::string_view field) const;
+    bool excludes_part_of(std::string_view field) const;
 
     // These return what may be stored. A path goes through every element of an array, and into a string of JSON.
     Json filter_value(std::string_view field, const Json &value) const;
     Json filter_record(const Json &record) const;
+    // The cell is set. Raises an error where its type cannot lose the part, as a composite cannot.
     Cell filter_cell(const Column &column, Cell cell) const;
 
     // For a value of a rejected row, which `filter` may be unable to read. Then it is kept only if it seems harmless.

@@ -93,6 +93,16 @@ const char *reason_for(const ErrorData &error, const Blame &blame) {
     return psprintf("column \"%s\" has \"%s\": %s", blame.column, abridged(value), problem);
 }
 
+// A reason is stored, so it must not quote what is excluded. Nor may the error's own text, which often has the value,
+// or the token at which a message was cut short.
+const char *storable_reason(ErrorData error, const Blame &blame, const Exclusions &exclusions) {
+    if (blame.column != nullptr && exclusions.excludes_part_of(blame.column))
+        return psprintf("column \"%s\" has a bad value, which is not shown as a part of it is excluded", blame.column);
+    if (blame.column == nullptr && !exclusions.empty() && error.sqlerrcode == ERRCODE_INVALID_TEXT_REPRESENTATION)
+        error.detail = nullptr;
+    return reason_for(error, blame);
+}
+
 // `way_out` is what the caller offers besides correcting the row, or nullptr.
 [[noreturn]] void raise_bad_row(const History &history, const char *source, int64 row_number, const ErrorData &error,
                                 const Blame &blame, const char *way_out) {
@@ -185,7 +195,7 @@ void Reader::read(EventSink sink) {
 }
 
 void Reader::reject(TupleTableSlot *row, const ErrorData &error, EventSink sink) {
-    const char *reason = reason_for(error, builder_.blame);
+    const char *reason = storable_reason(error, builder_.blame, builder_.exclusions());
     Vector<Event> records = make_vector<Event>();
     const ErrorData *key_error = nullptr;
     if (!history_.identity.empty())
