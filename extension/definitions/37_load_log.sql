@@ -20,6 +20,13 @@ END $$;
 CREATE OR REPLACE FUNCTION hevo_internal.without_excluded(rejected jsonb, format text, exclude text[]) RETURNS jsonb
     AS 'MODULE_PATHNAME', 'hevo_without_excluded' LANGUAGE c STABLE STRICT;
 
+-- These columns and parts of columns, under the names that the columns began with.
+CREATE OR REPLACE FUNCTION hevo_internal.under_first_names(settings hevo_internal.settings, paths text[]) RETURNS text[]
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN ARRAY(SELECT coalesce(c.first_name, c.name) || substr(path, length(c.name) + 1)
+                 FROM unnest((settings).column_names, (settings).first_names) c (name, first_name)
+                 JOIN unnest(paths) path ON starts_with(lower(path) || '.', lower(c.name) || '.'));
+
 -- The memo of an update may hold the values that it replaced, under each column's first name. These take the named
 -- columns and parts of columns out of them. The second runs the first as the history's owner, whose triggers may fire.
 CREATE OR REPLACE FUNCTION hevo_internal.filter_links(history regclass, names text[]) RETURNS void
@@ -28,9 +35,7 @@ DECLARE
     settings hevo_internal.settings := (SELECT ROW(s.*)::hevo_internal.settings FROM hevo_internal.own_settings s
                                         WHERE s.history = filter_links.history);
     memos regclass := to_regclass(hevo_internal.memo_table(settings));
-    paths text[] := ARRAY(SELECT coalesce(c.first_name, c.name) || substr(path, length(c.name) + 1)
-                          FROM unnest(settings.column_names, settings.first_names) c (name, first_name)
-                          JOIN unnest(names) path ON starts_with(lower(path) || '.', lower(c.name) || '.'));
+    paths text[] := hevo_internal.under_first_names(settings, names);
 BEGIN
     IF paths <> '{}' AND memos IS NOT NULL THEN
         EXECUTE format($query$
@@ -49,14 +54,17 @@ CREATE OR REPLACE FUNCTION hevo_internal.apply_new_exclusions() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names text[] := ARRAY(SELECT unnest(NEW.exclude) EXCEPT SELECT unnest(OLD.exclude));
+    -- A row that was rejected before a column was renamed has its former name.
+    paths text[] := names || ARRAY(SELECT path FROM unnest(hevo_internal.under_first_names(NEW, names)) path
+                                   WHERE split_part(path, '.', 1) <> ALL (array_remove(NEW.column_names, NULL)));
 BEGIN
     PERFORM hevo_internal.forget_replaced_values(NEW.history, names);
 
     -- A reason quotes the value of the column that it blames.
     UPDATE hevo_internal.own_rejects r
-    SET "row" = hevo_internal.without_excluded(r."row", coalesce(l.format, 'rows'), names),
+    SET "row" = hevo_internal.without_excluded(r."row", coalesce(l.format, 'rows'), paths),
         reason = coalesce((SELECT min(blame || 'a value that is now excluded')
-                           FROM unnest(names) name, unnest(ARRAY[name, split_part(name, '.', 1)]) blamed,
+                           FROM unnest(paths) name, unnest(ARRAY[name, split_part(name, '.', 1)]) blamed,
                                 format('column "%s" has ', blamed) blame
                            WHERE starts_with(lower(r.reason), lower(blame))), r.reason)
     FROM hevo_internal.own_loads l

@@ -34,5 +34,20 @@ FROM old;
 SELECT throws_like($$SELECT hevo.load('careful', query => 'SELECT id, name, secret AS password, at FROM old')$$,
                    '%may be the excluded "secret"%', 'batches of deletes do not hide an excluded column''s rename');
 
+INSERT INTO old VALUES (3, 'Max', 'hush', 'infinity');
+SELECT hevo.create_history(name, 'old', time_column => 'at') FROM unnest('{rough, rough_copies}'::text[]) name;
+SELECT hevo.load('rough', 'old', on_error => 'reject'),
+       hevo.load_snapshot('rough_copies', 'old', '2024-01-02', on_error => 'reject');
+ALTER TABLE rough RENAME secret TO password;
+ALTER TABLE rough_copies RENAME secret TO password;
+SELECT results_eq($$SELECT duplicates, rejected FROM hevo.load('rough', 'old', on_error => 'reject')$$,
+                  'VALUES (2::bigint, 1::bigint)', 'a batch with a bad row can be sent again too');
+SELECT lives_ok($$SELECT hevo.load_snapshot('rough_copies', 'old', '2024-01-02', on_error => 'reject')$$,
+                'as can such a snapshot');
+ALTER TABLE rough DROP password;
+SELECT hevo.alter_history('rough_copies', exclude => '{password}');
+SELECT is_empty($$SELECT * FROM hevo.rejects r WHERE r::text ~ 'hush'$$,
+                'rejects lose an excluded column under its former name');
+
 SELECT * FROM finish();
 ROLLBACK;

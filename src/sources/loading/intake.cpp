@@ -75,7 +75,7 @@ LoadEntry Intake::run(const Scope *scope, Callback<Tally &> read_and_merge) {
     // Only now is it known whether the batch has anything but repeats.
     if (const std::optional<Control> control = reader_->lacking_control(); control && entry_.oldest)
         refuse_lacking_control(*history_, *source_, *control);
-    if (has_staged_rows() && (entry_.oldest || entry_.rejected > 0))
+    if (has_staged_rows() && entry_.oldest)
         check_no_former_names(*history_, *source_);
     if (request_.preview == nullptr) {
         if (has_staged_rows())
