@@ -293,7 +293,7 @@ SELECT throws_like($$SELECT hevo.load('h', at => '2024-01-01', query => 'SELECT 
                    '%cannot be taken out of type place', 'is not stored in a composite');
 SELECT is(rejected, 1::bigint, 'a bad row: ' || value)
 FROM unnest(ARRAY[$$'{"street": "hush", oops' home$$, $$'{"street": "hush"}' note$$, $$('hush', 'x')::place work$$,
-                  $$ARRAY['{"street": "hush"}'::jsonb] others$$]) value,
+                  $$'(hush,x)' work$$, $$ARRAY['{"street": "hush"}'::jsonb] others$$]) value,
      hevo.load('h', at => '2024-01-01', on_error => 'reject',
                query => 'SELECT 1 id, ' || regexp_replace(value, ' (\w+)$', ' AS \1'));
 SELECT hevo.load('h', at => '2024-01-01', on_error => 'reject', format => 'json',

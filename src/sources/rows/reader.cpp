@@ -78,6 +78,13 @@ Datum build_row(TupleTableSlot *row, const Bitmapset *withheld, bool as_text) {
     return object.finish();
 }
 
+// Whether the column's text is neither JSON nor plain, as with a composite or an hstore. No path leads into such text.
+bool has_own_syntax(const History &history, std::string_view name) {
+    const int column = find_name(history.column_names, c_string(name));
+    const Oid type = column >= 0 ? history.columns[column].base_type : TEXTOID;
+    return type != JSONOID && type != JSONBOID && TypeCategory(type) != TYPCATEGORY_STRING;
+}
+
 // The column, the value and what is wrong with it.
 const char *reason_for(const ErrorData &error, const Blame &blame) {
     constexpr int kLongestProblem = 500;
@@ -223,6 +230,8 @@ Datum Reader::storable(TupleTableSlot *row) const {
     if (exclusions.empty())
         return columns;
     const auto filter = [&](std::string_view column, const Json &value) {
+        if (value.is_string() && exclusions.excludes_part_of(column) && has_own_syntax(history_, column))
+            return Json();
         return exclusions.filter_unreadable(value, [&] { return decoder_.filter_reject(column, value, exclusions); });
     };
     return map_members(Json::of(columns), filter).jsonb();
