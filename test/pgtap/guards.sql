@@ -302,5 +302,11 @@ SELECT is_empty($$SELECT * FROM hevo.rejects r WHERE r::text ~ 'hush'$$, 'is in 
 SELECT is(versions_added, 1::bigint, 'an array without that part loads')
 FROM hevo.load('h', at => '2024-01-01', query => $$SELECT 1 id, ARRAY['{"town": "x"}'::jsonb] AS others$$);
 
+SELECT renew('id integer, pin text');
+SELECT hevo.erase('h', '{"id": 1}');
+SELECT results_eq($sql$SELECT skipped, rejected FROM hevo.load('h', at => '2024-01-01', on_error => 'reject',
+                                                               query => $$SELECT 1 id, '?' __hevo_op_type$$)$sql$,
+                  'VALUES (1::bigint, 0::bigint)', 'an erased record does not come back as a reject');
+
 SELECT * FROM finish();
 ROLLBACK;

@@ -138,13 +138,12 @@ Event EventBuilder::truncate(const Draft &draft) {
 
 std::optional<Event> EventBuilder::build(const Draft &draft) {
     Event event = blank_event();
-    event.op = op_of(draft);
     Cell *cells = key_cells(draft);
     event.cells = cells;
 
     if (batch_.purpose == Purpose::Snapshot) {
         event.time = time_of(draft);
-        if (event.is_delete() || is_erased(cells, *batch_.at))
+        if (is_erased(cells, *batch_.at) || op_of(draft) == Op::Delete)
             return {};
         event.op = Op::Read;
         event.origin = Origin::Snapshot;
@@ -154,6 +153,9 @@ std::optional<Event> EventBuilder::build(const Draft &draft) {
             return {};
         check_seal(event.time);
     }
+    // Only now, or an erased record's row with a bad operation would come back as a reject.
+    if (batch_.purpose != Purpose::Snapshot)
+        event.op = op_of(draft);
     if (history_.audit)
         add_audit(draft, cells);
     add_stamp(draft, event);
