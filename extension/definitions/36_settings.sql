@@ -138,7 +138,12 @@ CREATE OR REPLACE FUNCTION hevo_internal.check_settings(settings hevo_internal.s
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM hevo_internal.check_roles(settings);
-    IF settings.id_strategy = 'fields' AND settings.key = '{}' THEN
+    IF EXISTS (SELECT FROM unnest(settings.key) name, unnest(settings.exclude) path
+               WHERE starts_with(lower(path), lower(name) || '.')
+                 AND hevo_internal.column_type(relation, path) IS NULL) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a part of the key cannot be excluded',
+            HINT = 'Stage the key without that part, or choose another key.';
+    ELSIF settings.id_strategy = 'fields' AND settings.key = '{}' THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('id strategy "fields" needs a key, and none is known for %s', relation),
             HINT = 'Name the fields that identify a record as the key: key => ''{id}''.';

@@ -142,10 +142,7 @@ HEVO_FUNCTION(hevo_complete_attachment) {
 }
 
 HEVO_FUNCTION(hevo_keep_attached) {
-    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("this function serves only an event trigger"));
-    keep_attached(reinterpret_cast<EventTriggerData *>(fcinfo->context)->parsetree);
+    keep_attached(event_trigger_of(fcinfo).parsetree);
     PG_RETURN_VOID();
 }
 

@@ -70,7 +70,6 @@ std::optional<PastLoad> find_load(const History &history, LoadId id);
 // In order of id, as the running statement sees the log.
 void read_loads(const History &history, Callback<const PastLoad &> visit);
 
-
 // Those that the last load of any rows lacked.
 Names columns_last_missing(const History &history);
 // The columns_excluded of the last batch in format 'rows'.

@@ -5,7 +5,7 @@
 #include "derive/plan.h"
 #include "pg/guard.h"
 #include "pg/progress.h"
-#include "read/sql_text.h"
+#include "pg/sql_text.h"
 
 extern "C" {
 #include "utils/queryenvironment.h"

@@ -4,6 +4,7 @@
 #include "engine/skip_scan.h"
 #include "pg/scan.h"
 #include "pg/settings.h"
+#include "pg/sql_text.h"
 
 extern "C" {
 #include "catalog/pg_operator.h"
@@ -174,9 +175,7 @@ private:
         const TypeCacheEntry *operations = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
         const Oid operation = get_opfamily_member(operations->btree_opf, operations->btree_opintype,
                                                   operations->btree_opintype, static_cast<int16>(strategy));
-        return psprintf("h.%s::%s %s", quote_identifier(column),
-                        format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY),
-                        qualified_operator(operation));
+        return psprintf("h.%s::%s %s", quote_identifier(column), type_name(type), qualified_operator(operation));
     }
 
     // Returns the parameter's number.

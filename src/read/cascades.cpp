@@ -1,8 +1,8 @@
 #include "read/cascades.h"
 
 #include "pg/nodes.h"
+#include "pg/sql_text.h"
 #include "pg/text.h"
-#include "read/sql_text.h"
 
 extern "C" {
 #include "parser/parsetree.h"

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "catalog/coverage.h"
+#include "pg/sql_text.h"
 #include "read/past_table.h"
-#include "read/sql_text.h"
 
 namespace hevo {
 

@@ -1,4 +1,4 @@
-#include "read/sql_text.h"
+#include "pg/sql_text.h"
 
 namespace hevo {
 
