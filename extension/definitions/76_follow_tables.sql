@@ -176,8 +176,6 @@ DECLARE
     detail text;
     hint text;
 BEGIN
-    followed.problem := NULL;
-    followed.awaits := NULL;
     IF NOT EXISTS (SELECT FROM hevo_internal.source_keys(description)) THEN
         IF followed.state IN ('following', 'copying') AND followed.history IS NOT NULL
            AND followed.next_state IS DISTINCT FROM 'replaced' THEN

@@ -117,7 +117,10 @@ BEGIN
     FROM jsonb_array_elements(catalog) d
     WHERE (d ->> 'relation')::bigint NOT IN (SELECT t.relation FROM hevo_internal.own_followed_tables t
                                              WHERE t.follow = f.id AND t.origin = f.origin);
-    UPDATE hevo_internal.own_followed_tables t SET next_state = 'unpublished', problem = NULL, awaits = NULL
+    -- These are found anew each time. The loop below does not reach a table that is gone or held.
+    UPDATE hevo_internal.own_followed_tables t SET problem = NULL, awaits = NULL
+    WHERE t.follow = f.id AND (t.problem IS NOT NULL OR t.awaits IS NOT NULL);
+    UPDATE hevo_internal.own_followed_tables t SET next_state = 'unpublished'
     WHERE t.follow = f.id AND coalesce(t.next_state, t.state) <> 'unpublished'
       AND (t.origin <> f.origin
            OR t.relation NOT IN (SELECT c.relation FROM jsonb_to_recordset(catalog) c (relation bigint)));

@@ -72,4 +72,12 @@ $shop->sync('ALTER TABLE other ADD PRIMARY KEY (id)', restock(12));
 like($shop->past('other', 'stock', 1), qr/22 11 12$/, 'until it has one again');
 $shop->is_level('other', 'id, stock', 'with nothing lost');
 
+$shop->here('ALTER TABLE item ADD CONSTRAINT unlucky CHECK (stock <> 13)');
+like($shop->failure(restock(13), 'DROP TABLE item'), qr/23514/, 'a change of a table that is gone stops it too');
+$shop->here('ALTER TABLE item DROP CONSTRAINT unlucky');
+$shop->sync;
+like($shop->past('item', 'stock', 1), qr/12 13$/, 'only until it can be loaded');
+is(states() . $shop->here('SELECT count(*) FROM item WHERE __hevo__is_active'),
+	'unpublished following0', 'and then its records are closed');
+
 done_testing();
