@@ -56,8 +56,8 @@ RETURN coalesce(was -> 'labels' <> '[]',
                 EXISTS (SELECT FROM jsonb_each(was -> 'types') type
                         WHERE type.value <> present -> 'types' -> type.key));
 
--- Runs the planner, and returns the published columns as they then are. With `keeps_types`, it is not yet told of new
--- types. A history that existed before its follow keeps the types that it has.
+-- Alters the history by evolve_history, and returns the published columns as they then are. With `keeps_types`, new
+-- types are left for later. A history that existed before its follow keeps the types that it has.
 CREATE OR REPLACE FUNCTION hevo_internal.evolve_followed_history(
     history regclass, known hevo_internal.followed_column[], description jsonb, keeps_types boolean,
     OUT columns hevo_internal.followed_column[], OUT copy_reason text)
@@ -99,7 +99,7 @@ BEGIN
         FROM unnest(columns) WITH ORDINALITY c WHERE c.is_published ORDER BY c.number);
 END $$;
 
--- Why the changes cannot tell a stored column's values, where the planner sees no cause for a copy. Otherwise NULL.
+-- Why the changes cannot tell a stored column's values, where evolve_history asks for no copy. Otherwise NULL.
 CREATE OR REPLACE FUNCTION hevo_internal.unstreamed_values(known hevo_internal.followed_column[],
                                                            columns hevo_internal.followed_column[], description jsonb)
 RETURNS text LANGUAGE sql STABLE

@@ -62,7 +62,7 @@ RETURN ARRAY(
     WHERE starts_with(path || '.', present.name || '.') AND was.target IS NOT NULL
     ORDER BY 1);
 
--- The key stays stored and tracked.
+-- Adds names to a history's settings. Its key stays stored and tracked.
 CREATE OR REPLACE FUNCTION hevo_internal.extend_settings(history regclass, excluded text[], dropped text[],
                                                          untracked text[])
 RETURNS void LANGUAGE sql
@@ -75,7 +75,8 @@ BEGIN ATOMIC
     WHERE s.history = extend_settings.history AND excluded || extend_settings.untracked <> '{}';
 END;
 
--- For the history that `heir` had until it took the name of `former`. One of another role stays as it is.
+-- Drops what the history of `former` excludes from the history that `heir` had until it took that table's name. A
+-- history of another role stays as it is.
 CREATE OR REPLACE FUNCTION hevo_internal.clear_interim_history(
     heir hevo_internal.followed_tables, former hevo_internal.followed_tables, description jsonb)
 RETURNS void LANGUAGE sql

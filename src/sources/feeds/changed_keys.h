@@ -16,7 +16,7 @@ class ChangedKeys {
 public:
     explicit ChangedKeys(const History &history) : history_(history) {}
 
-    // These come in this order: the batch's inserts that leave values unchanged, the history, and the batch's deletes.
+    // Call these in this order. Only the batch's inserts that leave values unchanged are to be added.
     void add_insert(const Event &insert);
     void search_history();
     void add_delete(const Event &deletion);

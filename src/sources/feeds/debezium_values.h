@@ -10,11 +10,3 @@ Oid stated_type(const Json &type);
 std::optional<Given> read_encoded(const Field &field, const Column &column);
 
 } // namespace hevo::debezium
-
-namespace hevo::debezium {
-
-// PostgreSQL's geometric types, from the objects that Debezium makes of them.
-// The text of a point, line, circle, lseg, box, path or polygon.
-Given shape_from(const Json &value, Oid type);
-
-} // namespace hevo::debezium

@@ -50,7 +50,7 @@ Span<SentValue> values_in(const LogicalRepTupleData &tuple, const Layout &layout
     return values;
 }
 
-// A delete has only the row before, and an insert only the row after. So has an update that leaves the identity alone.
+// A delete has only the row before. An insert has only the row after, as has an update that leaves the identity alone.
 struct Rows {
     SentRow before;
     SentRow after;
@@ -87,7 +87,7 @@ public:
         : TableDecoder(table), layouts_(layouts), readers_(make_array<RowReader *>(layouts.size())),
           loaded_sequence_(loaded_sequence), last_sequence_(last_sequence) {}
 
-    // Those that came and went between two looks at the catalog.
+    // The columns that came and went between two looks at the catalog.
     Span<const NewColumn> new_columns(const History &history) override {
         Vector<NewColumn> columns = make_vector<NewColumn>();
         for (const Layout &layout : layouts_)

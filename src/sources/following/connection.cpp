@@ -7,12 +7,42 @@
 extern "C" {
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
-#include "libpq-fe.h"
 #include "storage/latch.h"
 }
 
 namespace hevo {
 namespace {
+
+constexpr int kRetryMilliseconds = 1000;
+
+// A setting that the source's version lacks is skipped. No timeout applies there, as a load here may take any time. So
+// it is TCP's keepalive that frees the slot if this machine vanishes. A copy that policies would thin out must fail.
+constexpr const char *kSessionSettings = R"(
+    SET search_path = pg_catalog;
+    SELECT set_config(name, wanted, false)
+    FROM (VALUES ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'),
+                 ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('standard_conforming_strings', 'on'),
+                 ('quote_all_identifiers', 'off'), ('client_min_messages', 'error'), ('row_security', 'off'),
+                 ('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('jit', 'off'),
+                 ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
+                 ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
+                 ('wal_sender_timeout', '0'), ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'),
+                 ('tcp_keepalives_count', '3')) w (name, wanted)
+    WHERE current_setting(name, true) IS NOT NULL)";
+
+const char *hint_for(int code) {
+    switch (code) {
+    case ERRCODE_INSUFFICIENT_PRIVILEGE:
+        return "In the source, the role needs REPLICATION, and SELECT on every row of the published tables.";
+    case ERRCODE_UNTRANSLATABLE_CHARACTER:
+    case ERRCODE_CHARACTER_NOT_IN_REPERTOIRE:
+        return "Follow from a database whose encoding has every character, or correct the value in the source.";
+    case ERRCODE_CONNECTION_FAILURE:
+        return "Nothing is lost. Call hevo.sync again once the source is back.";
+    default:
+        return nullptr;
+    }
+}
 
 // The other options are the wrapper's own, such as fetch_size.
 bool is_for_libpq(const char *keyword) {
@@ -23,6 +53,14 @@ bool is_for_libpq(const char *keyword) {
     while (option->keyword != nullptr && !same_name(option->keyword, keyword))
         option++;
     return option->keyword != nullptr;
+}
+
+[[noreturn]] void refuse_login_without_password(const Login &login) {
+    ereport(
+        ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
+        errmsg("a password is required for server \"%s\"", login.server),
+        errdetail("Unless the role is a superuser, its user mapping must have one and the source must ask for it."),
+        errhint("Have the source use passwords, or have a superuser set password_required 'false' in the mapping."));
 }
 
 } // namespace
@@ -104,49 +142,6 @@ bool Login::give_up_host(const char *host, const char *port) {
         }
     return true;
 }
-
-void refuse_login_without_password(const Login &login) {
-    ereport(
-        ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
-        errmsg("a password is required for server \"%s\"", login.server),
-        errdetail("Unless the role is a superuser, its user mapping must have one and the source must ask for it."),
-        errhint("Have the source use passwords, or have a superuser set password_required 'false' in the mapping."));
-}
-
-namespace {
-
-constexpr int kRetryMilliseconds = 1000;
-
-// A setting that the source's version lacks is skipped. No timeout applies there, as a load here may take any time. So
-// it is TCP's keepalive that frees the slot if this machine vanishes. A copy that policies would thin out must fail.
-constexpr const char *kSessionSettings = R"(
-    SET search_path = pg_catalog;
-    SELECT set_config(name, wanted, false)
-    FROM (VALUES ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'),
-                 ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('standard_conforming_strings', 'on'),
-                 ('quote_all_identifiers', 'off'), ('client_min_messages', 'error'), ('row_security', 'off'),
-                 ('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('jit', 'off'),
-                 ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
-                 ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
-                 ('wal_sender_timeout', '0'), ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'),
-                 ('tcp_keepalives_count', '3')) w (name, wanted)
-    WHERE current_setting(name, true) IS NOT NULL)";
-
-const char *hint_for(int code) {
-    switch (code) {
-    case ERRCODE_INSUFFICIENT_PRIVILEGE:
-        return "In the source, the role needs REPLICATION, and SELECT on every row of the published tables.";
-    case ERRCODE_UNTRANSLATABLE_CHARACTER:
-    case ERRCODE_CHARACTER_NOT_IN_REPERTOIRE:
-        return "Follow from a database whose encoding has every character, or correct the value in the source.";
-    case ERRCODE_CONNECTION_FAILURE:
-        return "Nothing is lost. Call hevo.sync again once the source is back.";
-    default:
-        return nullptr;
-    }
-}
-
-} // namespace
 
 TimestampTz source_deadline(TimestampTz from) {
     return TimestampTzPlusMilliseconds(from, static_cast<int64>(settings::source_timeout));

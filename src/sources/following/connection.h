@@ -29,8 +29,6 @@ bool server_exists(const char *name);
 
 Login login_for(const char *server);
 
-[[noreturn]] void refuse_login_without_password(const Login &login);
-
 class Connection {
 public:
     enum class Kind { Plain, Replication };
@@ -95,7 +93,7 @@ private:
     bool has_told_of_lock_ = false;
 };
 
-// When a wait for the source that begins now must end.
+// When a wait for the source that begins at that time must end.
 TimestampTz source_deadline(TimestampTz from = GetCurrentTimestamp());
 
 // Answers a cancel meanwhile.

@@ -52,13 +52,13 @@ struct FollowedTable {
     const char *copy_reason; // nullptr unless it must be copied
     Json problem;            // null unless it stops the sync
     Span<FollowedColumn> columns;
-    bool keeps_order;
+    bool keeps_order; // changes not yet loaded have the first of these columns, in this order
     Span<Names> keys; // the best first
     bool has_deferrable_key;
     Span<Oid> parts;         // it and its partitions
     Span<Oid> earlier_parts; // also those that changes not yet loaded may name
-    Span<Oid> leaves;
-    Names rows_from;
+    Span<Oid> leaves;        // the parts that hold rows
+    Names rows_from;         // what follows FROM in a query for each part of its published rows
 
     // A migration that the history takes only once the stream has come to it.
     bool awaits_types;
@@ -84,7 +84,7 @@ struct Checkpoint {
     Time source_time = kDawn;
 };
 
-// But for the first two, each method runs inside in_transaction().
+// Each method but lock() and unlock() runs inside in_transaction().
 class Follow {
 public:
     // Takes a lock that outlasts commits, until unlock() or an error. Raises an error if another session has it.
@@ -109,9 +109,8 @@ public:
     void note_copied(FollowedTable &table, LoadId copy) const;
     void note_unpublished(Oid history) const;
 
-    // For one table or, with nullptr, for all.
+    // These two are for one table or, with nullptr, for all. A gap gives up the changes that are not yet loaded.
     void note_stopped(const FollowedTable *table, const ErrorData &error) const;
-    // Gives up the changes that are not yet loaded. The same.
     void leave_gap(const FollowedTable *table, const char *reason) const;
 
     void remove() const;
@@ -121,7 +120,7 @@ public:
     const char *server;
     const char *publication;
     const char *slot;   // nullptr before the first sync
-    const char *origin; // the same
+    const char *origin; // SourceCatalog::origin; nullptr before the first sync
     Checkpoint checkpoint;
     int64 timeline; // of the source at the checkpoint, or 0 if that is not known
     Time last_look; // the source's time when its catalog last had no news; not stored

@@ -8,7 +8,7 @@ namespace hevo {
 
 class Stream {
 public:
-    // Why a load has ended. But for the first two, the stream cannot go on.
+    // Why a load has ended. The stream can go on only after Reached or CopyIsDue.
     struct End {
         enum class Cause {
             Reached,        // the position or the time
@@ -22,7 +22,7 @@ public:
 
         Cause cause = Cause::Reached;
         const FollowedTable *table = nullptr;
-        ErrorData *error = nullptr; // for the last two
+        ErrorData *error = nullptr; // for NotReceived and NotLoaded
     };
 
     // Begins at the follow's checkpoint, on a replication connection that is open. The tables are of that catalog.
@@ -85,9 +85,9 @@ private:
     SourceMoment expected_;
 
     Checkpoint received_; // as of the last whole transaction
-    // The same after each of those with changes to load.
+    // What received_ was after each transaction whose changes are yet to be loaded.
     Vector<Checkpoint> unloaded_ = make_vector<Checkpoint>();
-    TimestampTz commit_due_;       // when that is to be stored
+    TimestampTz commit_due_;       // when received_ is to be stored
     TimestampTz next_load_at_ = 0; // at the earliest
     int gather_milliseconds_ = 0;  // how long a change may wait for others
 
@@ -95,7 +95,7 @@ private:
     Oid just_described_ = InvalidOid; // the relation, if the last message described one
 
     CommitClock clock_;
-    int64 source_clock_lead_ = PG_INT64_MIN; // over ours, at the least
+    int64 source_clock_lead_ = PG_INT64_MIN; // how far it is ahead of our clock, at the least
     int pauses_for_clock_ = 0;
 
     End end_;

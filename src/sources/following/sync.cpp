@@ -103,7 +103,7 @@ void Sync::disconnect() {
         connection->close();
 }
 
-// Returns false if another is needed.
+// Returns false if another round is needed.
 bool Sync::run_round() {
     // In this order, all that the catalog shows lies before the moment.
     catalog_ = read_source_catalog(queries_, follow_.publication);
@@ -241,7 +241,7 @@ void Sync::finish_stream() {
         std::exchange(stream_, nullptr)->finish();
 }
 
-// Otherwise prepares the next round, or raises an error.
+// If the stream has ended short of its goal, prepares the next round or raises an error.
 bool Sync::has_reached(const Stream::End &end) {
     using Cause = Stream::End::Cause;
     if (end.cause == Cause::MigrationIsDue)
@@ -256,7 +256,7 @@ bool Sync::has_reached(const Stream::End &end) {
     return end.cause == Cause::Reached;
 }
 
-// Those of one table or, with nullptr, of all. Stops the sync instead if that is for the user to decide.
+// For one table or, with nullptr, for all. Without `recopy`, stops the sync instead.
 void Sync::give_up_changes(const FollowedTable *table, ErrorData *error) {
     if (!may_give_up_changes_) {
         error->hint =

@@ -20,7 +20,7 @@ int column_for(const SentColumn &sent, const FollowedTable &table, const History
 
 } // namespace
 
-// It might be an excluded column, under a name that it had for a while.
+// Never where any column is excluded: this might be that one, under a name that it had for a while.
 bool takes_unknown_column(const History &history, const FollowedTable &table, const char *name) {
     const int column = find_name(history.column_names, name);
     return history.evolve && history.ignored.empty() && !is_reserved(name) &&
