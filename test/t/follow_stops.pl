@@ -71,6 +71,12 @@ is(states(), 'following stopped', 'and is shown so');
 $shop->sync('ALTER TABLE other ADD PRIMARY KEY (id)', restock(12));
 like($shop->past('other', 'stock', 1), qr/22 11 12$/, 'until it has one again');
 $shop->is_level('other', 'id, stock', 'with nothing lost');
+$shop->sync(
+	'ALTER TABLE other DROP CONSTRAINT other_pkey, ALTER id DROP NOT NULL, REPLICA IDENTITY FULL',
+	'INSERT INTO other VALUES (NULL, 0)',
+	'UPDATE other SET id = 3 WHERE id IS NULL',
+	'ALTER TABLE other ADD PRIMARY KEY (id)');
+$shop->is_level('other', 'id, stock', 'also if the key was NULL meanwhile');
 
 $shop->here('ALTER TABLE item ADD CONSTRAINT unlucky CHECK (stock <> 13)');
 like($shop->failure(restock(13), 'DROP TABLE item'), qr/23514/, 'a change of a table that is gone stops it too');

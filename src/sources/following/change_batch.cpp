@@ -113,7 +113,8 @@ public:
         }
         RowReader &reader = reader_for(change.layout);
         const Rows rows = rows_in(change.message, layouts_[change.layout]);
-        if (!reader.has_key() || (change.message[0] != LOGICAL_REP_MSG_INSERT && !reader.tells_old_key(rows.before))) {
+        if (!reader.has_key(rows.after) ||
+            (change.message[0] != LOGICAL_REP_MSG_INSERT && !reader.tells_old_key(rows.before))) {
             copy_reason = "gap: changes came without the key";
             return;
         }

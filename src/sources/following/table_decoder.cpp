@@ -56,6 +56,12 @@ RowReader::RowReader(const Layout &layout, const FollowedTable &table, EventBuil
     }
 }
 
+bool RowReader::has_key(SentRow after) const {
+    const auto is_null = [&](int wire) { return after[wires_[wire].position].state == Given::State::Null; };
+    return key_.size() == builder_.history().key.size() &&
+           (after.empty() || std::none_of(key_.begin(), key_.end(), is_null));
+}
+
 bool RowReader::tells_old_key(SentRow before) const {
     return std::all_of(key_.begin(), key_.end(), [&](int wire) {
         return before.empty() ? wires_[wire].identifies_row : before[wires_[wire].position].state == Given::State::Set;

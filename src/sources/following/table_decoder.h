@@ -24,7 +24,8 @@ public:
     // For a delete that must tell its row from another with the same key.
     Draft &read_old_row(SentRow row);
 
-    bool has_key() const { return key_.size() == builder_.history().key.size(); }
+    // A table that had no key for a while may have had NULLs in those columns. A delete has no row after.
+    bool has_key(SentRow after) const;
     // For an update or a delete. An update that leaves the replica identity alone has no row before.
     bool tells_old_key(SentRow before) const;
     bool same_key_text(SentRow left, SentRow right) const;
