@@ -20,14 +20,15 @@ RETURN ARRAY(
               THEN present.number = was.number ELSE present.name = was.name END
     WHERE was.is_published ORDER BY present.number);
 
--- The other tables that have had this table's name, and have a history.
+-- The tables with another history that have had this table's name, or are this table in an earlier publication.
 CREATE OR REPLACE FUNCTION hevo_internal.former_namesakes(followed hevo_internal.followed_tables, description jsonb)
 RETURNS hevo_internal.followed_tables[] LANGUAGE sql STABLE
 RETURN ARRAY(
     SELECT ROW(t.*)::hevo_internal.followed_tables FROM hevo_internal.own_followed_tables t
     WHERE t.follow = (followed).follow AND t.history IS DISTINCT FROM (followed).history
-      AND hevo_internal.source_name(former_namesakes.description)
-          IN (t.original_name, hevo_internal.source_name(t.description)));
+      AND (hevo_internal.source_name(former_namesakes.description)
+           IN (t.original_name, hevo_internal.source_name(t.description))
+           OR t.relation = (followed).relation AND hevo_internal.is_same_database(t.origin, (followed).origin)));
 
 -- What a setting (exclude, dropped_columns or untracked) names in the histories of the `formers`. A column or a path is
 -- there both as that history spells it and as the described table does.

@@ -57,13 +57,17 @@ BEGIN
     RETURN history;
 END $$;
 
+CREATE OR REPLACE FUNCTION hevo_internal.new_history_name(description jsonb) RETURNS name
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN concat(nullif(description ->> 'schema', 'public') || '_', description ->> 'name');
+
 -- The history that a table has had, if it still fits. Otherwise the one of its name, which is made if need be.
 CREATE OR REPLACE FUNCTION hevo_internal.history_for(follow hevo_internal.follows,
                                                      followed hevo_internal.followed_tables, description jsonb)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     source text := hevo_internal.source_name(description);
-    bare name := concat(nullif(description ->> 'schema', 'public') || '_', description ->> 'name');
+    bare name := hevo_internal.new_history_name(description);
     name text := format('%I.%I', follow.schema, bare);
     result regclass := hevo_internal.find_history(followed.history);
     obstacle text;
@@ -149,7 +153,16 @@ BEGIN
                                           follow.origin, description)), '{}', '{}');
     END IF;
 
-    aligned := hevo_internal.follow_columns(history, followed.columns, description, followed.awaits IS NOT NULL);
+    BEGIN
+        aligned := hevo_internal.follow_columns(history, followed.columns, description, followed.awaits IS NOT NULL);
+    EXCEPTION WHEN datatype_mismatch THEN
+        -- The key cannot take its new type. As with a new key, a new history begins once the name is free.
+        IF to_regclass(format('%I.%I', follow.schema, hevo_internal.new_history_name(description))) IS NOT NULL THEN
+            RAISE;
+        END IF;
+        followed.next_state := 'replaced';
+        RETURN hevo_internal.follow_table(follow, followed, description, false);
+    END;
     followed.copy_reason := coalesce(followed.copy_reason, aligned.copy_reason,
                                      hevo_internal.unstreamed_change(followed.description, description),
                                      CASE WHEN followed.next_state IS NOT NULL THEN 'it is published again' END);

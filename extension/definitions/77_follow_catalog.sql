@@ -3,6 +3,7 @@
 
 -- The tables that have taken the name of another with the same key. `former_name` is what that other is called
 -- now, or NULL if it is no longer published. The history of the name goes before one that has only borne it.
+-- Failing both, a table in a new publication succeeds itself, whatever it was called in the old one.
 CREATE OR REPLACE FUNCTION hevo_internal.successions(follow hevo_internal.follows, catalog jsonb)
 RETURNS TABLE (heir hevo_internal.followed_tables, description jsonb, former hevo_internal.followed_tables,
                former_name text)
@@ -18,8 +19,11 @@ BEGIN ATOMIC
         SELECT ROW(t.*)::hevo_internal.followed_tables AS stored, t.history, s.history::regclass AS history_table,
                borne.*, present.name AS present_name
         FROM hevo_internal.own_followed_tables t JOIN hevo_internal.readable_settings s ON s.id = t.history
-        LEFT JOIN present ON present.relation = t.relation AND t.origin = (successions.follow).origin,
-        LATERAL (VALUES (t.original_name, 1), (hevo_internal.source_name(t.description), 2)) borne (name, rank)
+        LEFT JOIN present ON present.relation = t.relation AND t.origin = (successions.follow).origin
+        LEFT JOIN present itself ON itself.relation = t.relation AND (itself.stored).history IS NULL
+                                    AND hevo_internal.is_same_database(t.origin, (successions.follow).origin),
+        LATERAL (VALUES (t.original_name, 1), (hevo_internal.source_name(t.description), 2),
+                        (itself.name, 3)) borne (name, rank)
         WHERE t.follow = (successions.follow).id AND t.next_state IS DISTINCT FROM 'replaced'),
     claim AS (
         SELECT DISTINCT ON (present.relation) present.stored AS heir, present.description, holder.stored AS former,

@@ -136,6 +136,29 @@ for my $replacement (alter('RENAME code TO pin'), 'CREATE TABLE copy (LIKE item 
 }
 
 {
+	my $shop = FollowTest->new($source, $follower,
+		tables => 'CREATE TABLE item (id int PRIMARY KEY, a int, secret int); INSERT INTO item VALUES (1, 0, 3)');
+	$shop->here(q{CREATE TYPE shape AS (id int, a int, secret int);
+	              SELECT hevo.create_history('item', 'shape', '{id}', exclude => '{secret}')});
+	$shop->sync;
+	my $republish = 'DROP PUBLICATION everything; CREATE PUBLICATION everything FOR ALL TABLES';
+	$shop->sync(set('a = 1'), alter('RENAME TO stock'), $republish);
+	is($shop->past('item', 'a', 1), '0 1', 'a table that is renamed keeps its history in a new publication');
+	$shop->sync('ALTER TABLE stock RENAME TO item');
+	$shop->sync(alter('RENAME TO spare'), 'CREATE TABLE item (id int PRIMARY KEY, a int)', $republish);
+	$shop->is_level('spare', 'id, a', 'unless another has taken its name');
+	like($shop->attempt('SELECT secret FROM spare'), qr/42703/, 'and then it keeps its exclusions');
+
+	like($shop->failure('UPDATE spare SET a = 2', 'ALTER TABLE spare ALTER id TYPE uuid USING md5(id::text)::uuid'),
+		qr/42804.*rename public\.spare and sync again/s, 'a key that cannot take its new type stops the sync');
+	$shop->here('ALTER TABLE spare RENAME TO spare_former');
+	$shop->sync('UPDATE spare SET a = 3');
+	$shop->is_level('spare', 'id, a', 'until its history is renamed');
+	is($shop->past('spare_former', 'a', 1), '1 2', 'which has the changes up to then');
+	like($shop->attempt('SELECT secret FROM spare'), qr/42703/, 'and passes its exclusions on');
+}
+
+{
 	my $shop = FollowTest->new(
 		$source, $follower, tables => q{
 		CREATE TABLE item (id int PRIMARY KEY, a int, secret text); INSERT INTO item VALUES (1, 0, 's'), (2, 0, 's')});
