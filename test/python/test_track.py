@@ -39,6 +39,8 @@ STATEMENTS = [
     "UPDATE live SET extra_{v} = {k} WHERE {some}",
     "TRUNCATE live",
     "TRUNCATE live; INSERT INTO live (id, v) VALUES ({k}, {v}); TRUNCATE live; INSERT INTO live (id) VALUES ({j})",
+    # Until a scan has read it, PostgreSQL's CLUSTER can lose a row of this transaction whose update was rolled back.
+    "SELECT max(v) FROM live; "
     "DO $$ BEGIN EXECUTE (SELECT format('CLUSTER %s USING %s', indrelid::regclass, indexrelid::regclass) "
     "FROM pg_index WHERE indexrelid = coalesce(to_regclass('low_pkey'), 'live_pkey')); END $$",
     "TRUNCATE parents CASCADE",

@@ -9,7 +9,7 @@ extern "C" {
 namespace hevo {
 namespace {
 
-void with_own_settings(Work work) {
+template <typename Body> void with_own_settings(Body work) {
     const int level = NewGUCNestLevel(); // an abort restores it too
     set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
                       false);
