@@ -12,11 +12,16 @@ namespace hevo {
 
 // The instants from place `first` up to but not including `end`, as one number to group by.
 struct InstantSpan {
+    // Above the limit on instants. Not 2^32: a bigint's hash is that of its halves XORed, so short spans would collide.
+    static constexpr int64 kRadix = 1 << 20;
+
     int first;
     int end;
 
-    int64 packed() const { return int64{first} << 32 | end; }
-    static InstantSpan unpacked(int64 number) { return {static_cast<int>(number >> 32), static_cast<int>(number)}; }
+    int64 packed() const { return first * kRadix + end; }
+    static InstantSpan unpacked(int64 number) {
+        return {static_cast<int>(number / kRadix), static_cast<int>(number % kRadix)};
+    }
 };
 
 struct Series {
