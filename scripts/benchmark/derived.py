@@ -1,6 +1,7 @@
 """Derived histories against SQL that is written for one query, and as their inputs grow."""
 from collections.abc import Iterator
 
+from growth import seconds_and_megabytes
 from harness import Bench, print_table
 
 JOINED = "FROM contracts JOIN tenants USING (tenant) JOIN tariffs USING (tariff)"
@@ -44,7 +45,6 @@ def make_inputs(bench: Bench, records: int) -> None:
         return hour(f"{10000 / versions} * (n + sign(n) * (hashint4(i * 16 + n) & 65535) / 65536.0)")
 
     tenants = records // 3
-    bench.run("DROP TABLE IF EXISTS derived, contracts, tenants, tariffs CASCADE")
     for name, key, count, versions, columns in [
             ("contracts", "id", records, 10,
              f"i % {tenants} AS tenant, (i + n / 3) % 25 AS tariff, (i + n) % 7 AS units"),
@@ -56,9 +56,13 @@ def make_inputs(bench: Bench, records: int) -> None:
                   f"VACUUM (FREEZE, ANALYZE) {name}")
 
 
+def derive(name: str) -> str:
+    return f"SELECT hevo.derive('derived', $${QUERIES[name]}$$, '{{k}}')"
+
+
 def build(bench: Bench, name: str) -> float:
     bench.run("DROP TABLE IF EXISTS derived")
-    seconds = bench.seconds(f"SELECT hevo.derive('derived', $${QUERIES[name]}$$, '{{k}}')")
+    seconds = bench.seconds(derive(name))
     bench.run("VACUUM ANALYZE derived")
     return seconds
 
@@ -106,44 +110,57 @@ class Changes:
         return self.bench.seconds("SELECT hevo.refresh('derived')")
 
 
+def in_schema(bench: Bench, schema: str, records: int) -> Changes:
+    """Inputs of one size, with a connection of their own, so that two sizes can take turns."""
+    own = Bench(bench.rows, bench.runs)
+    own.run(f"CREATE SCHEMA {schema}", f"SET search_path = {schema}, public")
+    make_inputs(own, records)
+    return Changes(own, records)
+
+
 def row(name: str, first: float, second: float) -> list[str]:
-    return [name, f"{1000 * first:,.0f} ms", f"{1000 * second:,.0f} ms", f"{second / first:.3f}"]
+    return [name, f"{1000 * first:,.0f}", f"{1000 * second:,.0f}", f"{second / first:.3f}"]
 
 
-def comparisons(bench: Bench) -> Iterator[list[str]]:
-    def measure(records: int) -> dict[str, float]:
-        make_inputs(bench, records)
-        changes = Changes(bench, records)
-        times = {}
-        for name in QUERIES:
-            times[f"build the {name}"] = bench.medians(lambda: [build(bench, name)])[0]
-            if name not in BY_HAND:
-                continue
-            times[f"{name} by hand"] = bench.medians(lambda: [build_by_hand(bench, name)])[0]
-            for kind in ("no", "recent", "late"):
-                times[f"refresh the {name} after {kind} changes"] = bench.medians(lambda: [changes.refresh(kind)])[0]
-        return times
+def shares(large: Changes) -> Iterator[list[str]]:
+    bench = large.bench
+    for name in BY_HAND:
+        built, by_hand = bench.medians(lambda: [build(bench, name), build_by_hand(bench, name)])
+        yield row(f"`derive` the {name}", by_hand, built)
+        for kind in ("no", "recent", "late"):
+            yield row(f"`refresh` it after {kind} changes", by_hand, *bench.medians(lambda: [large.refresh(kind)]))
 
-    def load(count: int) -> list[float]:
+
+def growth(small: Changes, large: Changes) -> Iterator[list[str]]:
+    bench = large.bench
+    for name in QUERIES:
+        first, second = bench.medians(lambda: [build(size.bench, name) for size in (small, large)])
         bench.run("DROP TABLE derived")
-        alone = changes.load_recent(count)
-        build(bench, "join")
-        return [alone, changes.load_recent(count)]
+        _, megabytes = seconds_and_megabytes(bench, f"SET search_path = large; SET work_mem = '4MB'; {derive(name)}")
+        yield [*row(f"`derive` the {name}", first, second), f"{megabytes:.0f}"]
+    for size in small, large:
+        build(size.bench, "join")
+    late = bench.medians(lambda: [size.refresh("late") for size in (small, large)])
+    yield [*row("`refresh` the join after late changes", *late), ""]
 
-    records = max(bench.rows // 10, 10000)
-    small, large = measure(records // 10), measure(records)
-    for job, seconds in large.items():
-        for name in BY_HAND:
-            if job.startswith((f"build the {name}", f"refresh the {name}")):
-                yield row(f"Building the {name} by hand, and: {job}", large[f"{name} by hand"], seconds)
-    for job in [*(f"build the {name}" for name in QUERIES), "refresh the join after late changes"]:
-        yield row(f"At a tenth of the size and at all of it: {job}", small[job], large[job])
-    changes = Changes(bench, records)
-    changes.batches = 100
-    for count in (1000, records // 10):
-        yield row(f"Loading {count:,} changes, without and with a derived history", *bench.medians(lambda: load(count)))
-    bench.run("DROP TABLE derived, written, contracts, tenants, tariffs")
+
+def loads(large: Changes) -> Iterator[list[str]]:
+    def alone_and_watched(count: int) -> list[float]:
+        large.bench.run("DROP TABLE derived")
+        alone = large.load_recent(count)
+        build(large.bench, "join")
+        return [alone, large.load_recent(count)]
+
+    for count in (1000, large.records // 10):
+        yield row(f"{count:,} changes", *large.bench.medians(lambda: alone_and_watched(count)))
 
 
 def measure_derived(bench: Bench) -> None:
-    print_table(["Two cases", "First", "Second", "Ratio"], comparisons(bench))
+    records = max(bench.rows // 10, 10000)
+    small, large = in_schema(bench, "small", records // 10), in_schema(bench, "large", records)
+    print_table(["Job", "Built by hand, ms", "This, ms", "Share"], shares(large))
+    print_table(["Job", "A tenth, ms", "All, ms", "Ratio", "Memory, MB"], growth(small, large))
+    print_table(["Loading an input", "Alone, ms", "With a derived history, ms", "Ratio"], loads(large))
+    for size in small, large:
+        size.bench.connection.close()
+    bench.run("DROP SCHEMA small, large CASCADE")

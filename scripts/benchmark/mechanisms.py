@@ -18,8 +18,13 @@ def compare(bench: Bench, setting: str, workload: str, prepare: Callable[[], Non
         bench.run("RESET ALL")
         return result
 
-    on, off = bench.medians(lambda: [seconds(True), seconds(False)])
-    return [f"`hevo.{setting}`", workload, f"{off:.2f}", f"{on:.2f}", f"{1 - on / off:.0%}"]
+    # The gains are small beside a shared machine's drift, which this order cancels.
+    def on_and_off() -> list[float]:
+        first, second, third, fourth = (seconds(enabled) for enabled in (True, False, False, True))
+        return [(first + fourth) / 2, (second + third) / 2, 1 - (first + fourth) / (second + third)]
+
+    on, off, saved = bench.medians(on_and_off)
+    return [f"`hevo.{setting}`", workload, f"{off:.2f}", f"{on:.2f}", f"{saved:.0%}"]
 
 
 def evict(bench: Bench) -> None:
