@@ -10,8 +10,8 @@ CREATE TABLE staged (id text, gone integer, plan text, seats integer, seen text,
 SELECT hevo.create_history('accounts', 'staged', key => '{id}', untracked => '{seen}', exclude => '{secret}');
 -- A dropped column makes attribute numbers differ after a restore.
 ALTER TABLE accounts DROP COLUMN gone;
+ALTER TABLE accounts ADD COLUMN gone integer; -- or it would be excluded, but only since 0.3.0
 ALTER TABLE staged DROP COLUMN gone;
-SELECT hevo.alter_history('accounts', exclude => '{secret, gone}'); -- as the drop itself does since 0.3.0
 INSERT INTO staged VALUES
     ('quiet',   'free', 1,    'mon', 's',  'I', '2024-01-01', NULL, NULL),
     ('quiet',   'free', 1,    'wed', 's',  'U', '2024-01-03', NULL, NULL),
