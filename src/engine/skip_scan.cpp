@@ -12,13 +12,11 @@ extern "C" {
 namespace hevo {
 
 SkipScan::SkipScan(Relation table, Relation index, int width, Snapshot snapshot)
-    : index_(index), width_(width), snapshot_(snapshot), leaves_(table, index, snapshot),
-      key_(_bt_mkscankey(index, nullptr)), record_(static_cast<IndexTuple>(palloc(BLCKSZ))),
-      heap_(table_index_fetch_begin(table)), scan_keys_(make_array<ScanKeyData>(width + 2)),
+    : index_(index), width_(width), snapshot_(snapshot), leaves_(table, index, snapshot), key_(leaves_.make_key()),
+      record_(static_cast<IndexTuple>(palloc(BLCKSZ))), heap_(table_index_fetch_begin(table)),
+      scan_keys_(make_array<ScanKeyData>(width + 2)),
       scan_(compat::begin_index_scan(table, index, snapshot, scan_keys_.size())),
       row_(table_slot_create(table, nullptr)) {
-    for (int column = 0; column <= width; column++)
-        key_->scankeys[column].sk_flags &= ~SK_ISNULL;
     for (int column = 0; column < width; column++)
         use_type(column, index->rd_opcintype[column]);
     const auto time = static_cast<AttrNumber>(width + 1);

@@ -37,9 +37,7 @@ Cursor::Cursor(const History &history, Relation table, const ReadView &view)
     copy_ = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
 
     leaves_ = make<LeafReader>(table, index_, view.snapshot());
-    leaf_key_ = _bt_mkscankey(index_, nullptr);
-    for (int i = 0; i < keys_.size(); i++)
-        leaf_key_->scankeys[i].sk_flags &= ~SK_ISNULL;
+    leaf_key_ = leaves_->make_key();
     heap_ = table_index_fetch_begin(table);
 }
 

@@ -8,6 +8,14 @@ extern "C" {
 
 namespace hevo {
 
+BTScanInsert LeafReader::make_key() const {
+    BTScanInsert key = _bt_mkscankey(index_, nullptr);
+    _bt_metaversion(index_, &key->heapkeyspace, &key->allequalimage);
+    for (int column = 0; column < IndexRelationGetNumberOfKeyAttributes(index_); column++)
+        key->scankeys[column].sk_flags &= ~SK_ISNULL;
+    return key;
+}
+
 bool LeafReader::seek(BTScanInsert key) {
     pgstat_count_index_scan(index_);
     descend(key);

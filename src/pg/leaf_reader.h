@@ -13,6 +13,9 @@ class LeafReader {
 public:
     LeafReader(Relation table, Relation index, Snapshot snapshot) : table_(table), index_(index), snapshot_(snapshot) {}
 
+    // The caller sets its arguments, none of which may be NULL, and how many there are.
+    BTScanInsert make_key() const;
+
     // The place is before the first entry that is greater than the key, or without `nextkey` that is not less.
     // These lock its leaf until release(). They return false if the index is empty.
     bool seek(BTScanInsert key);
