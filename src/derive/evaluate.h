@@ -80,6 +80,9 @@ private:
 // The start of a select list, as "__c1, __c2, ". The period's two columns come after it.
 const char *leading(ColumnSet columns);
 
+// The region's span as the period's two columns.
+const char *span_of(const Region &region);
+
 // Selects the attributes from a row `h` of the history, in the same form.
 const char *scanned(const Scan &scan, ColumnSet columns);
 
