@@ -236,9 +236,7 @@ void forget_log(const pg_uuid_t &history) {
         if (!is_dropped && same_name(table, "erasures"))
             continue;
         PrivateScan scan(table, {{"history", F_UUID_EQ, PointerGetDatum(&history)}});
-        while (scan.next() != nullptr)
-            scan.remove_current();
-        scan.close();
+        scan.remove_all();
     }
     announce_marker_change();
 }

@@ -80,9 +80,7 @@ Names names_in_history(const History &history, Oid live, Names live_names) {
 
 void store_renames(const History &history, Oid live, Names live_names, Names names) {
     PrivateScan scan = scan_renames(history, live);
-    while (scan.next() != nullptr)
-        scan.remove_current();
-    scan.close();
+    scan.remove_all();
     for (int i = 0; i < names.size(); i++) {
         if (live_names[i] == nullptr || names[i] == nullptr || same_name(live_names[i], names[i]))
             continue;

@@ -15,9 +15,7 @@ PrivateScan scan_repeats(const History &history, const char *column, LoadId load
 }
 
 void remove_all(PrivateScan scan) {
-    while (scan.next() != nullptr)
-        scan.remove_current();
-    scan.close();
+    scan.remove_all();
 }
 
 } // namespace

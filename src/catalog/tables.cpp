@@ -108,6 +108,12 @@ void PrivateScan::remove_current() {
     CatalogTupleDelete(row_.table_, &current_->t_self);
 }
 
+void PrivateScan::remove_all() {
+    while (next() != nullptr)
+        remove_current();
+    close();
+}
+
 void PrivateScan::close() {
     systable_endscan_ordered(scan_);
     index_close(index_, AccessShareLock);

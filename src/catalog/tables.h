@@ -72,6 +72,7 @@ public:
     HeapTuple current() const { return current_; }
     void update_current(const char *column, Datum value);
     void remove_current();
+    void remove_all(); // of the rows still to come, and closes the scan
     void close();
 
 private:

@@ -38,12 +38,6 @@ PrivateScan scan_dependents(Datum input, SnapshotData &dirty) {
     return {kInputs, {{"input", F_UUID_EQ, input}}, "derived_inputs_input", &dirty};
 }
 
-void remove_all(PrivateScan scan) {
-    while (scan.next() != nullptr)
-        scan.remove_current();
-    scan.close();
-}
-
 // The Column::number of each traced column, which outlasts a rename and a dump.
 Datum traced_numbers(const Input &input) {
     const Span<int> numbers = input.traced.list();
@@ -233,7 +227,7 @@ bool set_inputs(const History &derived, Span<Input *const> inputs) {
     if (same == stored && same == inputs.size())
         return false;
 
-    remove_all(scan_inputs(derived.id_datum()));
+    scan_inputs(derived.id_datum()).remove_all();
     for (const Input *input : inputs) {
         PrivateRow row(kInputs);
         row.set("history", derived.id_datum());
@@ -308,7 +302,7 @@ bool has_notes(Oid derived) {
 }
 
 void drop_notes(const History &derived) {
-    remove_all(scan_notes(derived.id_datum()));
+    scan_notes(derived.id_datum()).remove_all();
 }
 
 void drop_unclaimed_notes(const History &input) {
@@ -328,7 +322,7 @@ Notes::Notes(const History &derived) : derived_(derived) {
 }
 
 void Notes::remove() const {
-    remove_all(scan_notes(derived_.id_datum(), GetActiveSnapshot()));
+    scan_notes(derived_.id_datum(), GetActiveSnapshot()).remove_all();
 }
 
 namespace {

@@ -195,7 +195,7 @@ void FeedDecoder::add_events(Change &change, Vector<Event> &events) {
 std::optional<Event> FeedDecoder::event_of(const Change &change, const Draft &draft) {
     std::optional<Event> event = builder_->build(draft);
     if (event && change.replaced && builder_->batch().purpose == Purpose::Changes)
-        event->annotation = link_of(*change.replaced);
+        event->annotation = annotation_of(*change.replaced);
     if (event && event->is_delete())
         name_row(change, change.row, *event);
     return event;
@@ -343,7 +343,7 @@ void FeedDecoder::add_omitted(const Change &change, Draft &draft) {
 }
 
 // See HistorySchema::replaced().
-Value FeedDecoder::link_of(Fields replaced) {
+Value FeedDecoder::annotation_of(Fields replaced) {
     const Span<Place> places = map_->place(replaced);
     JsonObjectBuilder annotation;
     for (int i = 0; i < places.size(); i++) {

@@ -47,7 +47,7 @@ private:
     void add_absent(Fields fields, Draft &draft);
     void add_omitted(const Change &change, Draft &draft);
     Given read(const Field &field, const Column &column);
-    Value link_of(Fields replaced);
+    Value annotation_of(Fields replaced);
 
     const Format &format_;
     ObjectFilter filter_;

@@ -126,9 +126,7 @@ void ObjectFilter::forget_unloaded(const History &history) {
     const LoadId last = standing.empty() ? kNoLoad : standing.back();
     PrivateScan scan("objects", {{"history", F_UUID_EQ, history.id_datum()},
                                  {"load_id", F_INT8GT, Int64GetDatum(last), BTGreaterStrategyNumber}});
-    while (scan.next() != nullptr)
-        scan.remove_current();
-    scan.close();
+    scan.remove_all();
 }
 
 // A table's own name may hold a comma or a star.

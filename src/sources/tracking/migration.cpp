@@ -316,11 +316,6 @@ void add_trackings(Vector<Tracking> &trackings, Span<const Tracking> more) {
             trackings.push(added);
 }
 
-void add_trackings_near(Vector<Tracking> &trackings, Oid table) {
-    add_trackings(trackings, trackings_around(table));
-    add_trackings(trackings, trackings_into(table));
-}
-
 bool is_tracking(const Tracking &tracking) {
     const Span<const Tracking> present = trackings_of_table(tracking.live);
     return std::find(present.begin(), present.end(), tracking) != present.end();
@@ -380,8 +375,10 @@ void mirror_all(Vector<Oid> &tables, Snapshot earlier) {
         CHECK_FOR_INTERRUPTS();
         if (!Definition::of(table, earlier))
             continue;
-        add_trackings(migrated, trackings_around(table));
-        add_trackings_near(trackings, table);
+        const Span<const Tracking> around = trackings_around(table);
+        add_trackings(migrated, around);
+        add_trackings(trackings, around);
+        add_trackings(trackings, trackings_into(table));
     }
     // A statement on a table's type, or on its parent, does not name it.
     for (const Tracking &tracking : trackings)
@@ -422,7 +419,8 @@ void keep_targets_through_renames(Oid table, Snapshot earlier) {
     if (!notes->has_renamed_columns)
         return;
     Vector<Tracking> trackings = make_vector<Tracking>();
-    add_trackings_near(trackings, table);
+    add_trackings(trackings, trackings_around(table));
+    add_trackings(trackings, trackings_into(table));
     for (const Tracking &tracking : trackings) {
         LockRelationOid(tracking.history, AccessShareLock);
         Migration(tracking, columns_of(tracking.live, earlier), columns_of(tracking.history, earlier), earlier)
